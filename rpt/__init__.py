@@ -1,0 +1,1 @@
+"""Networks, data, training and evaluation for the RPT text detectors."""
