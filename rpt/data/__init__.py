@@ -1,0 +1,1 @@
+"""Labelled pictures: reading them, and cutting them into training batches."""

@@ -1,0 +1,96 @@
+"""`edge`, the small network that ships in the package.
+
+It has only plain convolutions, which CPUs, int8 and TensorRT all run best. Most of its
+depth is at strides 16 and 32, where a layer is cheap.
+"""
+
+from __future__ import annotations
+
+from itertools import pairwise
+
+from torch import Tensor, nn
+from torch.nn import functional
+
+from rpt.config import EdgeConfig
+
+STEM_WIDTH = 16
+
+
+class ConvNorm(nn.Sequential):
+    def __init__(self, given: int, width: int, size: int = 3, stride: int = 1, dilation: int = 1):
+        padding = dilation * (size // 2)
+        super().__init__(
+            nn.Conv2d(given, width, size, stride, padding, dilation, bias=False),
+            nn.BatchNorm2d(width),
+        )
+
+
+class Residual(nn.Module):
+    def __init__(self, width: int, dilation: int) -> None:
+        super().__init__()
+        self.conv = ConvNorm(width, width, dilation=dilation)
+
+    def forward(self, x: Tensor) -> Tensor:
+        return functional.relu(self.conv(x) + x, inplace=True)
+
+
+class Merge(nn.Module):
+    """One step down the feature pyramid: the coarser features join the finer ones."""
+
+    def __init__(self, coarse: int, fine: int, width: int, mix: bool) -> None:
+        super().__init__()
+        self.coarse = ConvNorm(coarse, width, 1)
+        self.fine = ConvNorm(fine, width, 1)
+        self.mix = nn.Sequential(ConvNorm(width, width), nn.ReLU(True)) if mix else nn.Identity()
+
+    def forward(self, coarse: Tensor, fine: Tensor) -> Tensor:
+        enlarged = functional.interpolate(self.coarse(coarse), scale_factor=2.0)
+        return self.mix(functional.relu(self.fine(fine) + enlarged, inplace=True))
+
+
+class Edge(nn.Module):
+    """Normalised pixels [B, 3, H, W] in, three maps out.
+
+    - ``probability`` [B, 1, H/2, W/2]: the logit of lying in a word's shrunk region.
+    - ``log_distance`` [B, 1, H/4, W/4]: the log of how far that word was shrunk, in
+      pixels of the probability map.
+    - ``fine_print`` [B, 1, H/4, W/4]: the logit of text that is too small at this scale.
+    """
+
+    def __init__(self, config: EdgeConfig) -> None:
+        super().__init__()
+        widths, necks = config.widths, config.neck_widths
+        self.stem = nn.Sequential(ConvNorm(3, STEM_WIDTH, stride=2), nn.ReLU(True))
+        self.stages = nn.ModuleList(
+            nn.Sequential(
+                ConvNorm(given, width, stride=2),
+                nn.ReLU(True),
+                *(Residual(width, 2 if level >= 2 and i % 2 else 1) for i in range(depth)),
+            )
+            for level, ((given, width), depth) in enumerate(
+                zip(pairwise((STEM_WIDTH, *widths)), config.depths, strict=True)
+            )
+        )
+        coarser = (*necks[1:], widths[-1])
+        self.merges = nn.ModuleList(
+            Merge(coarser[level], widths[level], necks[level], mix=level < 2) for level in (2, 1, 0)
+        )
+        self.head = nn.Conv2d(necks[0], 6, 1)
+        assert self.head.bias is not None
+        # Text is rare, so both probabilities start low.
+        self.head.bias.data = self.head.bias.new_tensor([-3.0, -3.0, -3.0, -3.0, 1.0, -3.0])
+
+    def forward(self, x: Tensor) -> dict[str, Tensor]:
+        x = self.stem(x)
+        features = []
+        for stage in self.stages:
+            x = stage(x)
+            features.append(x)
+        for merge, fine in zip(self.merges, features[-2::-1], strict=True):
+            x = merge(x, fine)
+        regions, log_distance, fine_print = self.head(x).split([4, 1, 1], dim=1)
+        return {
+            "probability": functional.pixel_shuffle(regions, 2),
+            "log_distance": log_distance,
+            "fine_print": fine_print,
+        }

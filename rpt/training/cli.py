@@ -1,0 +1,45 @@
+"""The ``rpt-train`` command."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from rpt_runtime.console import DeviceOption, command_app, one_line_errors
+
+app = command_app()
+
+
+@app.command()
+@one_line_errors
+def main(
+    model: Annotated[str, typer.Argument(help="edge, or a TOML file that changes its settings.")],
+    data: Annotated[
+        list[Path], typer.Option(metavar="DIR...", help="Folders that hold images/ and gt/.")
+    ],
+    out: Annotated[Path, typer.Option(metavar="DIR", help="Where the run is kept.")],
+    # An option takes one value, so the further folders of "--data A B" arrive here.
+    more_data: Annotated[list[Path] | None, typer.Argument(hidden=True, metavar="")] = None,
+    minutes: Annotated[
+        float | None, typer.Option(min=0.001, help="Fit the whole schedule into this time.")
+    ] = None,
+    epochs: Annotated[
+        int | None, typer.Option(min=1, help="Crops for each picture.  [default: 300]")
+    ] = None,
+    init: Annotated[
+        Path | None, typer.Option(metavar="CKPT", help="Start from this checkpoint's weights.")
+    ] = None,
+    device: DeviceOption = "auto",
+) -> None:
+    """Train a text detector. After a stop, the same command resumes."""
+    if minutes and epochs:
+        raise typer.BadParameter("give --minutes or --epochs, not both")
+    if more_data and len(data) > 1:
+        raise typer.BadParameter("give one --data for all folders, or one for each")
+
+    from rpt.config import read_config
+    from rpt.training.budget import Budget
+    from rpt.training.trainer import train
+
+    budget = Budget(epochs=epochs) if epochs else Budget(minutes)
+    train(read_config(model), data + (more_data or []), out, budget, init, device)

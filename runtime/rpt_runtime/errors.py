@@ -1,0 +1,38 @@
+"""The errors that a user can act on. Each one reads as a single line."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+
+class RptError(Exception):
+    """Something is wrong with the call, its files or the installation."""
+
+
+class InputError(RptError):
+    """A file or another input cannot be used. It prints as ``source: cause``."""
+
+    def __init__(self, source: str | os.PathLike[str], cause: str) -> None:
+        self.source = os.fspath(source)
+        self.cause = " ".join(cause.split())
+        super().__init__(self.source, self.cause)
+
+    def __str__(self) -> str:
+        return f"{self.source}: {self.cause}"
+
+
+@contextmanager
+def blaming(source: str | os.PathLike[str], cause: str) -> Iterator[None]:
+    """Turn whatever a library raises on a bad file into an `InputError`.
+
+    The system's own reason, such as "no such file or directory", wins over `cause`.
+    """
+    try:
+        yield
+    except (RptError, MemoryError):
+        raise
+    except Exception as error:
+        reason = error.strerror if isinstance(error, OSError) else None
+        raise InputError(source, reason.lower() if reason else cause) from error

@@ -1,0 +1,45 @@
+"""The settings that travel inside every model file."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field, fields
+from typing import Any
+
+
+def bounded(default: float, low: float, high: float) -> Any:
+    """A numeric dataclass field that `check_bounds` holds to ``low <= value <= high``."""
+    return field(default=default, metadata={"bounds": (low, high)})
+
+
+def check_bounds(instance: Any) -> None:
+    for each in fields(instance):
+        if "bounds" in each.metadata:
+            low, high = each.metadata["bounds"]
+            value = getattr(instance, each.name)
+            whole = type(each.default) is int
+            if type(value) not in ((int,) if whole else (int, float)) or not low <= value <= high:
+                kind = "a whole number" if whole else "a number"
+                raise ValueError(f"{each.name} must be {kind} from {low} to {high}, not {value!r}")
+
+
+@dataclass(frozen=True)
+class Settings:
+    """How a picture is fitted to the network, and how its maps become polygons."""
+
+    # The network's input sides are multiples of this.
+    stride: int = bounded(32, 1, 256)
+    # A larger picture is reduced to this many pixels for the first look.
+    pixels: int = bounded(1_000_000, 1024, 16_000_000)
+    # Map pixels above this belong to a region.
+    threshold: float = bounded(0.5, 0.01, 0.99)
+    # Regions whose mean probability is lower are dropped.
+    min_score: float = bounded(0.75, 0, 1)
+    # Detections thinner than this many network pixels are dropped.
+    min_size: float = bounded(3.0, 0, 1000)
+    # DB's fixed expansion, for a network that does not predict the distance.
+    unclip_ratio: float = bounded(1.5, 0, 10)
+    # A region that fills this share of its rectangle comes out as that rectangle.
+    straight_fill: float = bounded(0.85, 0, 2)
+
+    def __post_init__(self) -> None:
+        check_bounds(self)
