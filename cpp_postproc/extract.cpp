@@ -16,8 +16,8 @@ namespace {
 constexpr double kPi = 3.14159265358979323846;
 
 // Tolerances of simplification, as fractions of the unclip distance.
-constexpr double kOutlineTolerance = 0.04;  // Before growing; only saves work.
-constexpr double kResultTolerance = 0.25;
+constexpr double kOutlineTolerance = 0.06;  // Before growing; only saves work.
+constexpr double kResultTolerance = 0.2;
 
 // In map pixels. Enough to take the stairs out of a hard edge, which would lengthen it.
 constexpr double kStairTolerance = 0.5;
@@ -30,7 +30,9 @@ void check(const Settings& s) {
     const auto is_scale = [](double scale) { return scale >= 1e-6 && scale <= 1e6; };
     require(is_scale(s.scale_x) && is_scale(s.scale_y),
             "scale_x and scale_y must be between 1e-6 and 1e6");
-    require(s.width > 0 && s.height > 0, "width and height must be positive");
+    // Beyond 2^24, float32 cannot hold the picture's edge.
+    const auto is_side = [](int side) { return side >= 1 && side <= 1 << 24; };
+    require(is_side(s.width) && is_side(s.height), "width and height must be between 1 and 2**24");
     require(s.threshold >= 0 && s.threshold <= 1, "threshold must be between 0 and 1");
     require(s.unclip_ratio >= 0 && std::isfinite(s.unclip_ratio),
             "unclip_ratio must be finite and not negative");
@@ -82,7 +84,8 @@ public:
         const Rectangle box = rectangle_.grown(distance_);
         if (std::min(box.width, box.height) < settings_.min_size) return false;
 
-        const bool placed = settings_.quads ? picture_.place_quad(box, result_) : place_polygon();
+        const bool placed =
+            settings_.quads ? picture_.place_quad(box, result_) : place_polygon(region);
         if (!placed && !picture_.place_box(box, result_)) return false;
         picture_.start_at_top_left(box, result_);
         return true;
@@ -98,8 +101,7 @@ private:
         convex_hull(scratch_, hull_);
         if (hull_.size() < 3) hull_ = outline_;
         // Marching squares bevels corners, which would stand a lone pixel on its tip.
-        const bool is_upright = region.is_one_row || region.is_one_column;
-        rectangle_ = is_upright ? upright_rectangle(hull_) : min_area_rectangle(hull_);
+        rectangle_ = region.is_bar() ? upright_rectangle(hull_) : min_area_rectangle(hull_);
     }
 
     double unclip_distance(const Region& region) {
@@ -119,12 +121,13 @@ private:
         return area(outline_) / std::max(perimeter(scratch_), perimeter(hull_));
     }
 
-    bool place_polygon() {
+    bool place_polygon(const Region& region) {
         // The rectangle's corners are rounded too, so that a perfect one has a fill of 1.
         const double width = rectangle_.width, height = rectangle_.height;
         const double straight_area =
             settings_.straight_fill * grown_area(width * height, 2 * (width + height), distance_);
         const bool may_be_straight = settings_.straight_fill <= 1;
+        if (may_be_straight && region.is_bar()) return place_rectangle();
 
         // A shape gains area at least as fast as its hull. That settles most straight words
         // without growing them. The margin is for the rounding error of a perfect fill.

@@ -15,26 +15,30 @@ constexpr double kCellsPerDistance = 2;
 // In cells. Longer edges are drawn in pieces, as the box round a diagonal is mostly empty.
 constexpr double kMaxSegment = 12;
 
+// Patches are a whole number of vectors wide. They are so small that a scalar remainder
+// would take most of the time.
+constexpr int kLanes = 4;
+
 constexpr float kFar = 1e6f;
 
 }  // namespace
 
 void Grower::draw_segment(Point a, Point b, double reach) {
-    const Patch patch{static_cast<int>(std::min(a.x, b.x) - reach) + 1,
-                      static_cast<int>(std::min(a.y, b.y) - reach) + 1,
-                      static_cast<int>(std::max(a.x, b.x) + reach) + 1,
-                      static_cast<int>(std::max(a.y, b.y) + reach) + 1};
-    patches_.push_back(patch);
+    const int left = static_cast<int>(std::min(a.x, b.x) - reach) + 1;
+    const int top = static_cast<int>(std::min(a.y, b.y) - reach) + 1;
+    const int right = static_cast<int>(std::max(a.x, b.x) + reach) + 1;
+    const int bottom = static_cast<int>(std::max(a.y, b.y) + reach) + 1;
+    const int width = (right - left + kLanes - 1) / kLanes * kLanes;
+    patches_.push_back({left, top, left + width, bottom});
 
     const float edge_x = static_cast<float>(b.x - a.x), edge_y = static_cast<float>(b.y - a.y);
     const float inverse = 1 / std::max(edge_x * edge_x + edge_y * edge_y, 1e-12f);
-    const float left = static_cast<float>(patch.left - a.x);
-    const int width = patch.right - patch.left;
-    for (int row = patch.top; row < patch.bottom; ++row) {
-        float* cells = field_.data() + static_cast<size_t>(row) * columns_ + patch.left;
+    const float first_x = static_cast<float>(left - a.x);
+    for (int row = top; row < bottom; ++row) {
+        float* cells = field_.data() + static_cast<size_t>(row) * columns_ + left;
         const float y = static_cast<float>(row - a.y);
         for (int i = 0; i < width; ++i) {
-            const float x = left + static_cast<float>(i);
+            const float x = first_x + static_cast<float>(i);
             const float t = std::min(std::max((x * edge_x + y * edge_y) * inverse, 0.0f), 1.0f);
             const float gap_x = x - t * edge_x, gap_y = y - t * edge_y;
             cells[i] = std::min(cells[i], gap_x * gap_x + gap_y * gap_y);
@@ -53,7 +57,7 @@ void Grower::grow(const Polygon& outline, double distance, Polygon& out) {
     const Point origin = box.low - Point{margin, margin} * cell;
     const auto to_grid = [&](Point p) { return (p - origin) * (1 / cell); };
     const int rows = static_cast<int>(to_grid(box.high).y + margin) + 1;
-    columns_ = static_cast<int>(to_grid(box.high).x + margin) + 1;
+    columns_ = static_cast<int>(to_grid(box.high).x + margin) + kLanes;
     field_.resize(std::max(field_.size(), static_cast<size_t>(rows) * columns_), kFar);
 
     patches_.clear();
@@ -62,7 +66,9 @@ void Grower::grow(const Polygon& outline, double distance, Polygon& out) {
         const Point to = to_grid(p);
         const int pieces = static_cast<int>(norm(to - from) / kMaxSegment) + 1;
         const Point step = (to - from) * (1.0 / pieces);
-        for (int i = 0; i < pieces; ++i) draw_segment(from + step * i, from + step * (i + 1), reach);
+        for (int i = 0; i < pieces; ++i) {
+            draw_segment(from + step * i, from + step * (i + 1), reach);
+        }
         from = to;
     }
 

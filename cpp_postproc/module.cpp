@@ -44,7 +44,8 @@ nb::ndarray<nb::numpy, T> to_numpy(std::vector<T>& values, std::initializer_list
     auto owned = std::make_unique<std::vector<T>>(std::move(values));
     owned->reserve(1);  // An empty array needs an address too.
     T* data = owned->data();
-    nb::capsule owner(owned.get(), [](void* p) noexcept { delete static_cast<std::vector<T>*>(p); });
+    nb::capsule owner(owned.get(),
+                      [](void* p) noexcept { delete static_cast<std::vector<T>*>(p); });
     owned.release();
     return nb::ndarray<nb::numpy, T>(data, shape, owner);
 }

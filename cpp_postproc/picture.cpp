@@ -6,9 +6,9 @@
 namespace rpt {
 namespace {
 
-constexpr double kStepsPerPixel = 100;  // Two decimals.
-constexpr double kElongated = 1.5;      // Long side over short side.
-constexpr double kSteepestCosine = 0.5; // Text climbs by 60 degrees at most.
+constexpr double kStepsPerPixel = 100;   // Two decimals.
+constexpr double kElongated = 1.5;       // Long side over short side.
+constexpr double kSteepestCosine = 0.5;  // Text climbs by 60 degrees at most.
 
 double rounded(double non_negative) {
     const auto steps = static_cast<std::int64_t>(non_negative * kStepsPerPixel + 0.5);

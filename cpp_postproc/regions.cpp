@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <cstdint>
 #include <limits>
 
 #include "trace.h"
@@ -21,8 +22,8 @@ struct Totals {
 
 // Most of a map is background. A block is tested without branches, which compilers turn
 // into whatever vector instructions the target has.
-template <int kBlock>
 int skip_empty_blocks(const float* row, int x, int columns, float threshold) {
+    constexpr int kBlock = 32;
     for (; x <= columns - kBlock; x += kBlock) {
         const float* block = row + x;
         int any = 0;
@@ -56,7 +57,7 @@ std::vector<Run> find_runs(const Map& map, float threshold) {
         const float* row = map.row(y);
         const size_t row_begin = runs.size();
         for (int x = 0;;) {
-            x = skip_empty_blocks<32>(row, x, map.columns, threshold);
+            x = skip_empty_blocks(row, x, map.columns, threshold);
             while (x < map.columns && !(row[x] > threshold)) ++x;
             if (x == map.columns) break;
             const int begin = x;

@@ -1,7 +1,6 @@
 // The connected regions of a probability map, and what can be measured on their pixels.
 #pragma once
 
-#include <cstdint>
 #include <vector>
 
 #include "geometry.h"
@@ -10,11 +9,13 @@
 namespace rpt {
 
 struct Region {
-    int x, y;              // The first pixel in raster order.
-    bool is_one_row;
-    bool is_one_column;
-    double score;          // Mean probability.
-    double log_distance;   // Mean of the finite values; NaN if there are none.
+    int x, y;  // The first pixel in raster order.
+    bool is_one_row, is_one_column;
+    double score;         // Mean probability.
+    double log_distance;  // Mean of the finite values; NaN if there are none.
+
+    // Whether the pixels are too few across to show a slope or a bend.
+    bool is_bar() const { return is_one_row || is_one_column; }
 };
 
 // The 8-connected regions of `probability > threshold`, in raster order. One pixel of
