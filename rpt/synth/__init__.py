@@ -1,0 +1,1 @@
+"""Synthetic training pictures with an exact label for every word."""

@@ -1,0 +1,74 @@
+"""What printers, scanners, cameras and codecs do to a picture."""
+
+from __future__ import annotations
+
+from random import Random
+
+import cv2
+import numpy as np
+
+from rpt.synth.canvas import Canvas, Colour, flat, shift, warp
+from rpt.synth.textures import noise
+
+
+def pose(degrees: float, tilt_x: float = 0, tilt_y: float = 0, shear: float = 0) -> np.ndarray:
+    """A homography about the origin; a tilt is the change in depth per pixel."""
+    turn = np.vstack([cv2.getRotationMatrix2D((0, 0), degrees, 1), [0, 0, 1]])
+    return turn @ np.array([[1, shear, 0], [0, 1, 0], [tilt_x, tilt_y, 1]])
+
+
+def skew(canvas: Canvas, rng: Random, around: Colour, degrees: float, tilt: float = 0) -> None:
+    _, _, w, h = canvas.box
+    view = pose(rng.gauss(0, degrees), rng.uniform(-tilt, tilt) / w, rng.uniform(-tilt, tilt) / h)
+    matrix = shift(w / 2 + rng.gauss(0, 8), h / 2 + rng.gauss(0, 8)) @ view @ shift(-w / 2, -h / 2)
+    canvas.move(warp(canvas.image, matrix, w, h, around), matrix)
+
+
+def shade(image: np.ndarray, rng: Random, darkest: float) -> np.ndarray:
+    """Uneven light."""
+    levels = np.array([[[255 * rng.uniform(darkest, 1)] * 3] for _ in range(12)], np.uint8)
+    light = cv2.resize(levels.reshape(3, 4, 3), image.shape[1::-1])
+    return cv2.multiply(image, light, scale=1 / 240)
+
+
+def grain(image: np.ndarray, rng: Random, strength: float, size: int = 0) -> np.ndarray:
+    field = noise(rng, image.shape[1], image.shape[0], size)
+    specks = cv2.cvtColor(cv2.convertScaleAbs(field, None, strength, 128), cv2.COLOR_GRAY2RGB)
+    return cv2.addWeighted(image, 1, specks, 1, -128)
+
+
+def blur(image: np.ndarray, sigma: float) -> np.ndarray:
+    return cv2.GaussianBlur(image, (0, 0), sigma)
+
+
+def coarsen(image: np.ndarray, scale_x: float, scale_y: float) -> np.ndarray:
+    height, width = image.shape[:2]
+    small = (round(width * scale_x), round(height * scale_y))
+    return cv2.resize(cv2.resize(image, small, interpolation=cv2.INTER_AREA), (width, height))
+
+
+def fade(image: np.ndarray, rng: Random, paper: Colour) -> np.ndarray:
+    """Thermal print that has lost its ink in patches and streaks."""
+    h, w = image.shape[:2]
+    kept = (0.78 + 0.1 * noise(rng, w, h, 40) + 0.1 * noise(rng, w, 1, 2)).clip(0.5, 1)
+    return cv2.blendLinear(image, flat(w, h, paper), kept, 1 - kept)
+
+
+def fax(image: np.ndarray, rng: Random, size: float) -> np.ndarray:
+    """Black and white with specks, and strokes thickened or broken as far as ``size`` bears."""
+    levels = cv2.cvtColor(image, cv2.COLOR_RGB2GRAY)
+    h, w = levels.shape
+    levels = blur(levels, min(size / 16, 1) * rng.uniform(0.35, 0.8)).astype(np.float32)
+    paper = float(np.percentile(levels[::8, ::8], 80))
+    # A fixed threshold would wipe out thin print, so set it by the darkest ink nearby.
+    darkest = cv2.blur(cv2.erode(levels, np.ones((9, 9), np.uint8)), (5, 5))
+    depth = np.maximum(paper - darkest, 70)
+    ink = (paper - levels) / depth + noise(rng, w, h) * rng.uniform(0.02, 0.1)
+    black = (ink > rng.uniform(0.36, 0.62)) | (noise(rng, w, h, 2) > rng.uniform(2.8, 4.5))
+    result = (~black).view(np.uint8) * np.uint8(255)
+    return cv2.cvtColor(blur(result, rng.uniform(0.2, 0.7)), cv2.COLOR_GRAY2RGB)
+
+
+def stain(canvas: Canvas, rng: Random) -> None:
+    blot = (noise(rng, canvas.box.w, canvas.box.h, 90) - rng.uniform(0.5, 1.5)).clip(0, 0.5)
+    canvas.paint(cv2.convertScaleAbs(blot, None, rng.uniform(50, 150)), 0, 0, (140, 110, 60))
