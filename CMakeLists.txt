@@ -23,6 +23,7 @@ nanobind_add_module(_postproc NOMINSIZE
   cpp_postproc/grow.cpp
   cpp_postproc/module.cpp
   cpp_postproc/picture.cpp
+  cpp_postproc/quads.cpp
   cpp_postproc/regions.cpp
   cpp_postproc/simplify.cpp)
 target_compile_features(_postproc PRIVATE cxx_std_17)

@@ -84,9 +84,7 @@ public:
         const Rectangle box = rectangle_.grown(distance_);
         if (std::min(box.width, box.height) < settings_.min_size) return false;
 
-        const bool placed =
-            settings_.quads ? picture_.place_quad(box, result_) : place_polygon(region);
-        if (!placed && !picture_.place_box(box, result_)) return false;
+        if (!place_polygon(region) && !picture_.place_box(box, result_)) return false;
         picture_.start_at_top_left(box, result_);
         return true;
     }
@@ -111,9 +109,9 @@ private:
         return std::min(settings_.unclip_ratio * area_over_perimeter(), limit);
     }
 
-    // As in DB, this is of the rectangle for a quad and of the outline for a polygon.
+    // As in DB, this is of the rectangle where all regions become rectangles, else of the outline.
     double area_over_perimeter() {
-        if (settings_.quads) {
+        if (settings_.straight_fill <= 0) {
             const double width = rectangle_.width, height = rectangle_.height;
             return width * height / (2 * (width + height));
         }

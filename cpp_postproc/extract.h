@@ -12,7 +12,6 @@ struct Settings {
     double scale_x, scale_y;  // Picture pixels to a map pixel.
     int width, height;        // Of the picture.
     double threshold, min_score, min_size, unclip_ratio, straight_fill;
-    bool quads;
 };
 
 struct Detections {

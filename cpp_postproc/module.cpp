@@ -2,7 +2,9 @@
 #include <nanobind/nanobind.h>
 #include <nanobind/ndarray.h>
 #include <nanobind/stl/optional.h>
+#include <nanobind/stl/vector.h>
 
+#include <cmath>
 #include <memory>
 #include <optional>
 #include <stdexcept>
@@ -10,6 +12,7 @@
 #include <vector>
 
 #include "extract.h"
+#include "quads.h"
 
 namespace nb = nanobind;
 using namespace nb::literals;
@@ -52,10 +55,9 @@ nb::ndarray<nb::numpy, T> to_numpy(std::vector<T>& values, std::initializer_list
 
 nb::tuple extract(const Input& probability, const std::optional<Input>& log_distance,
                   double scale_x, double scale_y, int width, int height, double threshold,
-                  double min_score, double min_size, double unclip_ratio, double straight_fill,
-                  bool quads) {
+                  double min_score, double min_size, double unclip_ratio, double straight_fill) {
     const rpt::Settings settings{scale_x,   scale_y,  width,        height,        threshold,
-                                 min_score, min_size, unclip_ratio, straight_fill, quads};
+                                 min_score, min_size, unclip_ratio, straight_fill};
     rpt::Detections found;
     {
         nb::gil_scoped_release release;
@@ -70,13 +72,42 @@ nb::tuple extract(const Input& probability, const std::optional<Input>& log_dist
                           to_numpy(found.scores, {count}), to_numpy(found.distances, {count}));
 }
 
+using Points = nb::ndarray<const float, nb::shape<-1, 2>, nb::c_contig, nb::device::cpu>;
+
+nb::ndarray<nb::numpy, float> quads(const std::vector<Points>& arrays, int width, int height) {
+    std::vector<float> corners;
+    {
+        nb::gil_scoped_release release;
+        std::vector<rpt::Polygon> polygons(arrays.size());
+        for (size_t i = 0; i < arrays.size(); ++i) {
+            const float* xy = arrays[i].data();
+            for (size_t k = 0; k < arrays[i].size(); k += 2) {
+                if (!std::isfinite(xy[k] + xy[k + 1])) {
+                    throw std::invalid_argument("a polygon has a point that is not finite");
+                }
+                polygons[i].push_back({xy[k], xy[k + 1]});
+            }
+        }
+        rpt::to_quads(polygons, width, height);
+        for (const rpt::Polygon& quad : polygons) {
+            for (rpt::Point p : quad) {
+                corners.push_back(static_cast<float>(p.x));
+                corners.push_back(static_cast<float>(p.y));
+            }
+        }
+    }
+    return to_numpy(corners, {arrays.size(), 4, 2});
+}
+
 }  // namespace
 
 NB_MODULE(_postproc, module) {
     module.doc() = "The compiled post-processor: a probability map in, polygons out.";
     module.def("extract", &extract, "probability"_a, "log_distance"_a.none(), nb::kw_only(),
                "scale_x"_a, "scale_y"_a, "width"_a, "height"_a, "threshold"_a, "min_score"_a,
-               "min_size"_a, "unclip_ratio"_a, "straight_fill"_a, "quads"_a,
+               "min_size"_a, "unclip_ratio"_a, "straight_fill"_a,
                "Return (points, offsets, scores, distances) for the text regions of a map.\n\n"
                "Polygon i is points[offsets[i]:offsets[i + 1]], in pixels of the picture.");
+    module.def("quads", &quads, "polygons"_a, nb::kw_only(), "width"_a, "height"_a,
+               "Return the four corners of each polygon, as [N, 4, 2].");
 }

@@ -41,7 +41,7 @@ def extract(
     unclip_ratio: float,
     quads: bool,
 ) -> list[Detection]:
-    """Find text regions. The arguments are those of `rpt_runtime._postproc.extract`."""
+    """Find text regions. The arguments are the compiled `extract`'s, and `quads`."""
     mask = (probability > threshold).view(np.uint8)
     contours, hierarchy = cv2.findContours(mask, cv2.RETR_CCOMP, cv2.CHAIN_APPROX_SIMPLE)
     found = []

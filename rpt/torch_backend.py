@@ -37,7 +37,9 @@ class TorchBackend:
             return {name: value.contiguous().cpu().numpy() for name, value in maps.items()}
 
 
-def open_checkpoint(path: Path, device: str) -> TorchBackend:
+def open_checkpoint(path: Path, device: str, threads: int | None) -> TorchBackend:
     """The runtime finds this through the ``rpt.engines`` entry point."""
     checkpoint = load_checkpoint(path)
+    if threads:
+        torch.set_num_threads(threads)
     return TorchBackend(checkpoint.network.to(choose_device(device)), checkpoint.config.detect)

@@ -45,7 +45,14 @@ def extract(
     if isinstance(distance, int | float):
         distance = np.full(probability.shape, np.log(distance), np.float32)
     settings = {"straight_fill": 0.9, **settings_for(probability, **changes)}
+    if quads := settings.pop("quads"):
+        settings["straight_fill"] = 0
     points, offsets, scores, distances = _postproc.extract(probability, distance, **settings)
+    if quads:
+        outlines = [points[start:end] for start, end in pairwise(offsets)]
+        corners = _postproc.quads(outlines, width=settings["width"], height=settings["height"])
+        assert corners.shape == (len(scores), 4, 2)
+        points, offsets = corners.reshape(-1, 2), 4 * np.arange(len(offsets))
 
     assert points.dtype == scores.dtype == distances.dtype == np.float32
     assert offsets.dtype == np.int64
@@ -54,7 +61,6 @@ def extract(
     assert ((scores >= 0) & (scores <= 1)).all()
     assert np.isfinite(distances).all()
     assert ((points >= 0) & (points <= [settings["width"], settings["height"]])).all()
-    assert not settings["quads"] or (np.diff(offsets) == 4).all()
     rounded = points.astype(np.float64).round(2)
     np.testing.assert_array_equal(rounded.astype(np.float32), points)
     for version in (points, rounded):
@@ -123,8 +129,8 @@ def noise(rng: np.random.Generator) -> np.ndarray:
 @pytest.mark.parametrize("seed", range(5))
 def test_matches_the_reference(seed: int, predicted: bool, quads: bool) -> None:
     rng = np.random.default_rng(seed)
-    probability = scene(rng)
-    log_distance = rng.uniform(1, 2.5, (128, 192)).astype(np.float32) if predicted else None
+    probability = np.pad(scene(rng), 32)  # Borders have their own test.
+    log_distance = rng.uniform(1, 2.5, (160, 224)).astype(np.float32) if predicted else None
     settings = settings_for(probability, scale_x=2.0, scale_y=1.5, threshold=0.4, quads=quads)
 
     expected = reference_postprocess.extract(probability, log_distance, **settings)

@@ -88,7 +88,8 @@ class Edge(nn.Module):
             features.append(x)
         for merge, fine in zip(self.merges, features[-2::-1], strict=True):
             x = merge(x, fine)
-        regions, log_distance, fine_print = self.head(x).split([4, 1, 1], dim=1)
+        maps = self.head(x)
+        regions, log_distance, fine_print = maps[:, :4], maps[:, 4:5], maps[:, 5:]
         return {
             "probability": functional.pixel_shuffle(regions, 2),
             "log_distance": log_distance,

@@ -1,5 +1,7 @@
 """The compiled post-processor: a probability map in, polygons out."""
 
+from collections.abc import Sequence
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -16,9 +18,13 @@ def extract(
     min_size: float,
     unclip_ratio: float,
     straight_fill: float,
-    quads: bool,
 ) -> tuple[NDArray[np.float32], NDArray[np.int64], NDArray[np.float32], NDArray[np.float32]]:
     """Return (points, offsets, scores, distances) for the text regions of a map.
 
     Polygon i is points[offsets[i]:offsets[i + 1]], in pixels of the picture.
     """
+
+def quads(
+    polygons: Sequence[NDArray[np.float32]], *, width: int, height: int
+) -> NDArray[np.float32]:
+    """Return the four corners of each polygon, as [N, 4, 2]."""

@@ -2,8 +2,14 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field, fields
+import json
+from dataclasses import asdict, dataclass, field, fields
 from typing import Any
+
+from rpt_runtime.errors import InputError
+
+FORMAT = 1
+METADATA_KEY = "rpt"
 
 
 def bounded(default: float, low: float, high: float) -> Any:
@@ -43,3 +49,21 @@ class Settings:
 
     def __post_init__(self) -> None:
         check_bounds(self)
+
+    def to_metadata(self) -> str:
+        return json.dumps({"format": FORMAT, "settings": asdict(self)})
+
+    @classmethod
+    def from_metadata(cls, text: str | None, source: str) -> Settings:
+        """Read what `to_metadata` wrote. No missing setting is filled in with a default."""
+        if text is None:
+            raise InputError(source, "holds no RPT settings; make the model with rpt-export")
+        try:
+            stored = json.loads(text)
+            if stored["format"] > FORMAT:
+                raise InputError(source, f"has format {stored['format']}; upgrade RPT to open it")
+            return cls(**{each.name: stored["settings"][each.name] for each in fields(cls)})
+        except KeyError as error:
+            raise InputError(source, f"its settings lack {error}") from error
+        except (TypeError, ValueError) as error:
+            raise InputError(source, f"its settings are wrong: {error}") from error

@@ -1,0 +1,100 @@
+"""int8: put quantise and dequantise pairs where runtimes fuse them into integer kernels."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Mapping
+
+import numpy as np
+import onnx
+from numpy.typing import NDArray
+from onnx import helper, numpy_helper
+
+from rpt_runtime.pictures import Pixels
+
+# x86 without VNNI adds two byte products in 16 bits. With 7-bit weights that cannot overflow.
+WEIGHT_LIMIT = 63
+# Of each picture's activations, this share must fit. Clipping the rest buys finer steps.
+KEPT = 0.99999
+
+Run = Callable[[Pixels], Mapping[str, NDArray[np.float32]]]
+
+
+def quantise(
+    model: onnx.ModelProto, pictures: Iterable[Pixels], load: Callable[[onnx.ModelProto], Run]
+) -> onnx.ModelProto:
+    """Return an int8 copy of an fp32 graph. `load` makes a graph runnable, to calibrate it."""
+    result = onnx.ModelProto()
+    result.CopyFrom(model)
+    graph = result.graph
+    nodes = list(model.graph.node)
+    first = next(i for i, node in enumerate(nodes) if node.op_type == "Conv")
+    names = [node.input[0] for node in nodes[first + 1 :] if node.op_type in ("Conv", "Resize")]
+    limits = _calibrate(model, list(dict.fromkeys(names)), pictures, load)
+    unsigned = {node.output[0] for node in nodes if node.op_type == "Relu"}
+    weights = {each.name: numpy_helper.to_array(each) for each in graph.initializer}
+    graph.ClearField("node")
+
+    def constant(name: str, value: NDArray[np.generic]) -> str:
+        graph.initializer.append(numpy_helper.from_array(value, name))
+        return name
+
+    def steps(name: str, scale: NDArray[np.floating] | float, kind: type[np.integer]) -> list[str]:
+        return [
+            constant(f"{name}.scale", np.asarray(scale, np.float32)),
+            constant(f"{name}.zero", np.zeros(np.shape(scale), kind)),
+        ]
+
+    def add(op: str, inputs: list[str], output: str, **attributes: object) -> None:
+        graph.node.append(helper.make_node(op, inputs, [output], **attributes))  # type: ignore[arg-type]
+
+    # The pixels are bytes already, so dequantising them replaces the cast and the scaling.
+    add("DequantizeLinear", ["pixels", *steps("pixels", 1 / 255, np.uint8)], "pixels.real")
+    add("Transpose", ["pixels.real"], nodes[first].input[0], perm=[0, 3, 1, 2])
+    for original in nodes[first:]:
+        node = onnx.NodeProto()
+        node.CopyFrom(original)
+        output = node.output[0]
+        if node.op_type == "Conv":
+            name, kernel = node.input[1], weights[node.input[1]]
+            scale = np.maximum(np.abs(kernel).max((1, 2, 3)), 1e-8) / WEIGHT_LIMIT
+            whole = np.rint(kernel / scale[:, None, None, None]).astype(np.int8)
+            inputs = [constant(f"{name}.int8", whole), *steps(name, scale, np.int8)]
+            node.input[1] = f"{name}.real"
+            add("DequantizeLinear", inputs, node.input[1], axis=0)
+        if output not in limits:
+            graph.node.append(node)
+            continue
+        node.output[0] = f"{output}.exact"
+        graph.node.append(node)
+        kind = np.uint8 if output in unsigned else np.int8
+        step = steps(output, limits[output] / np.iinfo(kind).max, kind)
+        add("QuantizeLinear", [node.output[0], *step], f"{output}.int8")
+        add("DequantizeLinear", [f"{output}.int8", *step], output)
+
+    used = {name for node in graph.node for name in node.input}
+    needed = [each for each in graph.initializer if each.name in used]
+    graph.ClearField("initializer")
+    graph.initializer.extend(needed)
+    return result
+
+
+def _calibrate(
+    model: onnx.ModelProto,
+    names: list[str],
+    pictures: Iterable[Pixels],
+    load: Callable[[onnx.ModelProto], Run],
+) -> dict[str, float]:
+    """The magnitude that each named tensor's integers must reach."""
+    probe = onnx.ModelProto()
+    probe.CopyFrom(model)
+    probe.graph.output.extend(
+        helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, None) for name in names
+    )
+    run = load(probe)
+    seen = []
+    for pixels in pictures:
+        tensors = run(pixels[None])
+        seen.append([np.quantile(np.abs(tensors[name]), KEPT) for name in names])
+    # Most pictures must fit, not just the average one.
+    limits = np.maximum(np.quantile(seen, 0.9, axis=0), 1e-6)
+    return dict(zip(names, limits.tolist(), strict=True))

@@ -1,0 +1,58 @@
+"""ONNX files on OpenVINO, the fastest way on x86-64."""
+
+from __future__ import annotations
+
+import sys
+import threading
+from types import ModuleType
+
+from rpt_runtime.backends.protocol import Maps
+from rpt_runtime.pictures import Pixels
+from rpt_runtime.settings import METADATA_KEY, Settings
+
+_CONVERTER = "openvino.tools.ovc"
+_importing = threading.Lock()
+
+
+def _import_without_telemetry() -> ModuleType:
+    """OpenVINO reports home when it imports its model converter, and allows that to fail."""
+    with _importing:
+        if "openvino" not in sys.modules:
+            sys.modules[_CONVERTER] = None  # type: ignore[assignment]
+            try:
+                __import__("openvino")
+            finally:
+                del sys.modules[_CONVERTER]
+    return __import__("openvino")
+
+
+class OpenVinoBackend:
+    name = "openvino"
+
+    def __init__(self, content: bytes, source: str, threads: int | None = None) -> None:
+        core = _import_without_telemetry().Core()
+        model = core.read_model(content)
+        key = ["framework", METADATA_KEY]
+        stored = model.get_rt_info(key).astype(str) if model.has_rt_info(key) else None
+        self.settings = Settings.from_metadata(stored, source)
+        self._model = core.compile_model(
+            model,
+            "CPU",
+            {
+                "PERFORMANCE_HINT": "LATENCY",
+                # Left alone, it lowers fp32 to bf16 or fp16 on some processors only.
+                "INFERENCE_PRECISION_HINT": "f32",
+                "INFERENCE_NUM_THREADS": threads or 0,
+                # Pinned, several processes on one machine would crowd onto the same cores.
+                "ENABLE_CPU_PINNING": False,
+            },
+        )
+        self._request = self._model.create_infer_request()
+        self._running = threading.Lock()
+        self._names = [output.any_name for output in model.outputs]  # compiling adds aliases
+
+    def __call__(self, batch: Pixels) -> Maps:
+        # One run already uses every core, so threads take turns and share its buffers.
+        with self._running:
+            outputs = self._request.infer(batch, share_inputs=True).to_tuple()
+        return dict(zip(self._names, outputs, strict=True))

@@ -1,0 +1,104 @@
+"""Choosing the scales at which a picture is read, and joining what each one finds.
+
+The network reads words of about 8 to 160 pixels. A first look at about a megapixel finds most.
+A wide look adds huge words, and closer looks go where the network reports fine print.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from rpt_runtime.looks import Look, Window, Words
+
+MIN_FIRST_SCALE = 0.25  # further down, small print would leave no trace to follow
+MAX_SCALE = 2.0
+WIDE = 0.25  # the wide look's scale, relative to the first
+WIDE_FROM = 160  # network pixels; in a narrower picture no word can be too large
+# A word with this unclip distance in network pixels, about 35 high, needs no closer look.
+LARGE = 10.0
+MIN_FINE_CELLS = 6  # about one short word
+# Enlarging adds no detail, so it has to be cheap: the share of its window that is fine print.
+MIN_FINE_SHARE = 0.01
+CONTEXT = 48  # network pixels around fine print
+
+
+def first_scale(width: int, height: int, pixels: int) -> float:
+    # The length of a strip or a long screenshot says nothing of the size of its text.
+    area = min(width * height, 2 * min(width, height) ** 2)
+    return min(max(math.sqrt(pixels / area), MIN_FIRST_SCALE), 1.0)
+
+
+def search(look: Callable[[Window, float], Look], width: int, height: int, pixels: int) -> Words:
+    whole = (0, 0, width, height)
+    latest = first = look(whole, first_scale(width, height, pixels))
+    words = first.words
+    if first.fine_print is None:  # such a network is read at the one scale it was trained for
+        return words
+    while window := _closer_window(latest):
+        # The picture's own size is the sharpest, so the steps stop there on their way up.
+        scale = min(2 * latest.scale, MAX_SCALE if latest.scale > 0.75 else 1.0)
+        closer = look(window, scale)
+        words = _join(words, latest.scale, closer, whole)
+        latest = closer
+    if min(width, height) * first.scale >= WIDE_FROM:
+        wide = look(whole, first.scale * WIDE)
+        huge = wide.words.where(wide.words.distances * wide.scale >= LARGE)
+        words = huge + words.where(~_pieces_of(huge, words))
+    return words
+
+
+def _closer_window(look: Look) -> Window | None:
+    if look.fine_print is None or look.scale > 0.75 * MAX_SCALE:
+        return None
+    fine = (look.fine_print > 0.5).view(np.uint8)
+    if (cells := cv2.countNonZero(fine)) < MIN_FINE_CELLS:
+        return None
+    x, y, width, height = cv2.boundingRect(fine)
+    if look.scale > 0.75 and cells < MIN_FINE_SHARE * width * height:
+        return None
+    x0, y0, x1, y1 = look.window
+    across, down, margin = (x1 - x0) / fine.shape[1], (y1 - y0) / len(fine), CONTEXT / look.scale
+    return (
+        max(x0, math.floor(x0 + x * across - margin)),
+        max(y0, math.floor(y0 + y * down - margin)),
+        min(x1, math.ceil(x0 + (x + width) * across + margin)),
+        min(y1, math.ceil(y0 + (y + height) * down + margin)),
+    )
+
+
+def _join(words: Words, scale: float, closer: Look, whole: Window) -> Words:
+    """In its window, the closer look replaces the words that were small at `scale`."""
+
+    def clear_of_cuts(found: Words, margin: float) -> NDArray[np.bool_]:
+        room = (found.boxes - closer.window) * (1, 1, -1, -1)
+        return ((room >= margin / scale) | np.equal(closer.window, whole)).all(1)
+
+    # The margins differ, so that a word near the cut is not left out by both looks.
+    kept = words.where(~clear_of_cuts(words, 8) | (words.distances * scale >= LARGE))
+    added = closer.words.where(clear_of_cuts(closer.words, 1))
+    return kept + added.where(~_pieces_of(kept, added))
+
+
+def _pieces_of(wholes: Words, others: Words) -> NDArray[np.bool_]:
+    """Which of `others` lie on one of `wholes`, and are not far smaller text of their own."""
+    pieces = np.zeros(len(others.polygons), bool)
+    if not (wholes.polygons and others.polygons):
+        return pieces
+    x, y = (others.boxes[:, :2] + others.boxes[:, 2:]).T / 2
+    by_y = np.argsort(y)
+    # Only the words in the same band are tried, so a dense page costs no more for each word.
+    bands = np.searchsorted(y[by_y], wholes.boxes[:, 1::2])
+    for i in np.flatnonzero(bands[:, 0] < bands[:, 1]):
+        near = by_y[slice(*bands[i])]
+        near = near[(x[near] >= wholes.boxes[i, 0]) & (x[near] <= wholes.boxes[i, 2])]
+        for j in near[others.distances[near] > wholes.distances[i] / 8]:
+            centre = float(x[j]), float(y[j])
+            # A curved word's centre is off the word, but then the two boxes are alike.
+            alike = np.abs(others.boxes[j] - wholes.boxes[i]).max() < 2 * wholes.distances[i]
+            pieces[j] |= alike or cv2.pointPolygonTest(wholes.polygons[i], centre, False) >= 0
+    return pieces
