@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from rpt.data.labels import Word, plain_name, read_labels
+from rpt.data.labels import Word, label_name, read_labels
 from rpt_runtime.errors import InputError
 from rpt_runtime.pictures import SUFFIXES
 
@@ -31,7 +31,7 @@ def read_dataset(folder: Path) -> list[Sample]:
     for picture in sorted((folder / "images").iterdir()):
         if picture.suffix.lower() not in SUFFIXES or picture.name.startswith("."):
             continue
-        name = picture.stem if picture.stem in labels else plain_name(picture.stem)
+        name = label_name(picture, labels)
         if name not in labels:
             cause = "has no label file in gt/ (a picture without text needs an empty one)"
             raise InputError(picture, cause)

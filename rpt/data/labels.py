@@ -5,10 +5,10 @@ from __future__ import annotations
 import math
 import re
 import zipfile
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from dataclasses import dataclass
 from itertools import takewhile
-from pathlib import Path, PurePosixPath
+from pathlib import Path, PurePath, PurePosixPath
 from typing import NamedTuple
 
 import numpy as np
@@ -41,6 +41,11 @@ class _Line(NamedTuple):
 def plain_name(stem: str) -> str:
     """The picture's name in a label file's name: ``gt_img_1`` belongs to ``img_1``."""
     return _PREFIX.sub("", stem)
+
+
+def label_name(picture: PurePath, names: Container[str]) -> str:
+    """The name that a picture's labels have among `names`, if they are there."""
+    return picture.stem if picture.stem in names else plain_name(picture.stem)
 
 
 def read_labels(source: Path) -> dict[str, list[Word]]:

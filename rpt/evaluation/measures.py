@@ -39,6 +39,9 @@ class Counts:
             "coverage": self._ratios(self.right, self.found),
         }
 
+    def record(self) -> dict[str, object]:
+        return {**vars(self), **self.measures()}
+
     def _ratios(self, right: int, found: int) -> dict[str, float]:
         precision, recall = 100 * right / max(self.detections, 1), 100 * found / max(self.labels, 1)
         f = 2 * precision * recall / (precision + recall) if precision + recall else 0.0

@@ -14,6 +14,7 @@ from torch.nn import functional
 from rpt.config import EdgeConfig
 
 STEM_WIDTH = 16
+HEADS = [4, 1, 1]  # channels of the three maps; the first is shuffled to twice the size
 
 
 class ConvNorm(nn.Sequential):
@@ -75,7 +76,7 @@ class Edge(nn.Module):
         self.merges = nn.ModuleList(
             Merge(coarser[level], widths[level], necks[level], mix=level < 2) for level in (2, 1, 0)
         )
-        self.head = nn.Conv2d(necks[0], 6, 1)
+        self.head = nn.Conv2d(necks[0], sum(HEADS), 1)
         assert self.head.bias is not None
         # Text is rare, so both probabilities start low.
         self.head.bias.data = self.head.bias.new_tensor([-3.0, -3.0, -3.0, -3.0, 1.0, -3.0])
@@ -88,8 +89,12 @@ class Edge(nn.Module):
             features.append(x)
         for merge, fine in zip(self.merges, features[-2::-1], strict=True):
             x = merge(x, fine)
-        maps = self.head(x)
-        regions, log_distance, fine_print = maps[:, :4], maps[:, 4:5], maps[:, 5:]
+        if self.training:
+            regions, log_distance, fine_print = self.head(x).split(HEADS, dim=1)
+        else:  # the same sums; runtimes split a tensor slowly, and training is faster with one
+            assert self.head.bias is not None
+            parts = zip(self.head.weight.split(HEADS), self.head.bias.split(HEADS), strict=True)
+            regions, log_distance, fine_print = (functional.conv2d(x, *part) for part in parts)
         return {
             "probability": functional.pixel_shuffle(regions, 2),
             "log_distance": log_distance,

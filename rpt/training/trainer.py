@@ -7,7 +7,7 @@ import os
 import sys
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, replace
+from dataclasses import replace
 from itertools import count
 from pathlib import Path
 from statistics import mean
@@ -207,7 +207,7 @@ class _Run:
         for name, each in counts.items():
             scores = ", ".join(f"{k} F {v['f']:.1f}" for k, v in each.measures().items())
             tqdm.write(f"step {self.step}, {name}: {scores}", sys.stderr)
-        return {name: asdict(each) | each.measures() for name, each in counts.items()}
+        return {name: each.record() for name, each in counts.items()}
 
     def _save(self, record: dict[str, Any]) -> None:
         if not all(value.isfinite().all() for value in self.network.state_dict().values()):
