@@ -1,0 +1,141 @@
+"""The ``rpt-detect`` command."""
+
+import signal
+from enum import Enum
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from rpt_runtime.console import DeviceOption, command_app, one_line_errors, say
+
+app = command_app()
+
+
+class Backend(Enum):
+    AUTO = "auto"
+    OPENVINO = "openvino"
+    ONNXRUNTIME = "onnxruntime"
+
+
+class Shape(Enum):
+    POLYGON = "polygon"
+    QUAD = "quad"
+
+
+class Format(Enum):
+    JSONL = "jsonl"
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        from importlib import metadata
+
+        try:
+            print("rpt-detect", metadata.version("rpt"))
+        except metadata.PackageNotFoundError:
+            print("rpt-detect (not installed, so of no version)")
+        raise typer.Exit
+
+
+@app.command()
+@one_line_errors
+def main(
+    inputs: Annotated[
+        list[str],
+        typer.Argument(
+            metavar="INPUT",
+            help="Pictures, PDFs, videos, folders, - for standard input, or camera:N.",
+        ),
+    ],
+    engine: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="A model in place of the bundled one.")
+    ] = None,
+    device: DeviceOption = "auto",
+    backend: Annotated[Backend, typer.Option(help="What runs an ONNX file.")] = Backend.AUTO,
+    threads: Annotated[
+        int | None, typer.Option(min=1, metavar="N", help="Cores for the network.  [default: all]")
+    ] = None,
+    shape: Annotated[Shape, typer.Option(help="A quad has four corners.")] = Shape.POLYGON,
+    min_score: Annotated[
+        float | None,
+        typer.Option(min=0, max=1, metavar="X", help="Replaces the model's own lowest score."),
+    ] = None,
+    scale: Annotated[
+        float | None,
+        typer.Option(metavar="X", help="Read pictures at X times their size.  [default: chosen]"),
+    ] = None,
+    dpi: Annotated[
+        int | None, typer.Option(min=1, metavar="N", help="Resolution of PDF pages.")
+    ] = None,
+    format: Annotated[Format | None, typer.Option(help="JSON Lines on a terminal too.")] = None,
+    output: Annotated[
+        Path | None,
+        typer.Option(metavar="PATH", dir_okay=False, help="Write JSON Lines to this file."),
+    ] = None,
+    draw: Annotated[
+        Path | None,
+        typer.Option(metavar="DIR", file_okay=False, help="Write copies with the outlines here."),
+    ] = None,
+    resume: Annotated[bool, typer.Option("--resume", help="Do only what --output lacks.")] = False,
+    overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace --output.")] = False,
+    version: Annotated[
+        bool,
+        typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version."),
+    ] = False,
+) -> None:
+    """Find the text in pictures, PDFs and video.
+
+    A terminal gets a summary. A pipe or --output gets JSON Lines: one object for each picture,
+    page or frame. The exit status is 1 if an input failed, and 2 for a wrong call.
+    """
+    if output == Path("-"):
+        output, format = None, Format.JSONL
+    if resume and overwrite:
+        raise typer.BadParameter("give --resume or --overwrite, not both")
+    if resume and not output:
+        raise typer.BadParameter("--resume needs --output")
+
+    from rpt_runtime.detector import Detector
+    from rpt_runtime.jobs.report import harmless
+    from rpt_runtime.jobs.results import RefusedError
+    from rpt_runtime.jobs.run import Job
+    from rpt_runtime.pictures import PDF_DPI
+
+    job = Job(
+        inputs,
+        dpi=dpi or PDF_DPI,
+        engine=engine,
+        quads=shape is Shape.QUAD,
+        jsonl=format is Format.JSONL,
+        output=output,
+        draw=draw,
+        resume=resume,
+        overwrite=overwrite,
+    )
+    # A polite kill ends the job as Ctrl-C does, so that a video is finished.
+    usual = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        job.check()
+        try:
+            detector = Detector(
+                engine,
+                device=device,
+                backend=backend.value,
+                threads=threads,
+                min_score=min_score,
+                scale=scale,
+            )
+        except ValueError as error:
+            raise typer.BadParameter(str(error)) from None
+        failed = job.run(detector)
+    except RefusedError as error:
+        say(harmless(f"error: {error}"))
+        raise typer.Exit(2) from None
+    except KeyboardInterrupt:
+        say("stopped; --resume does the rest" if job.resumable else "stopped")
+        raise typer.Exit(130) from None
+    finally:
+        signal.signal(signal.SIGTERM, usual)
+    if failed:
+        raise typer.Exit(1)

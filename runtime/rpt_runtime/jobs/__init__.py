@@ -1,0 +1,1 @@
+"""Detection over many inputs: finding them, reading ahead, and keeping the results."""
