@@ -15,6 +15,7 @@ from rpt_runtime.errors import InputError, blaming
 from rpt_runtime.files import atomic
 
 FORMAT = 1
+BUNDLED = Path(__file__).parent / "models" / "edge.pth"
 
 
 @dataclass(frozen=True)
@@ -37,7 +38,11 @@ class Checkpoint:
 
 
 def load_checkpoint(path: Path) -> Checkpoint:
-    """Open a checkpoint on the CPU, in evaluation mode. No code in the file can run."""
+    """Open a checkpoint on the CPU, in evaluation mode. No code in the file can run.
+
+    The name ``bundled`` stands for the checkpoint of the model that ships with RPT.
+    """
+    path = BUNDLED if path == Path("bundled") else path
     with blaming(path, "not an RPT checkpoint, or a damaged one"), path.open("rb") as file:
         content = torch.load(file, map_location="cpu", weights_only=True)
         if content["format"] > FORMAT:

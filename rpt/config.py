@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Mapping
-from dataclasses import dataclass, fields, is_dataclass, replace
+from dataclasses import dataclass, field, fields, is_dataclass, replace
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -61,6 +61,8 @@ class DataConfig:
 @dataclass(frozen=True)
 class TrainConfig:
     rate: float = bounded(3e-3, 1e-8, 1)
+    # Takes the rate's place after --init, so that a short run keeps what the model knows.
+    init_rate: float = bounded(6e-4, 1e-8, 1)
     weight_decay: float = bounded(0.05, 0, 1)
     # The rate rises over the first share of the run, and falls to zero over the last.
     warm_up: float = bounded(0.01, 0, 1)
@@ -77,7 +79,7 @@ class Config:
     network: EdgeConfig = EdgeConfig()
     data: DataConfig = DataConfig()
     train: TrainConfig = TrainConfig()
-    detect: Settings = Settings()
+    detect: Settings = field(default_factory=Settings)
 
 
 PRESETS = {"edge": Config()}

@@ -25,7 +25,7 @@ def main() -> None:
 @app.command()
 @one_line_errors
 def onnx(
-    checkpoint: Annotated[Path, typer.Argument(help="A .pth file from rpt-train.")],
+    checkpoint: Annotated[Path, typer.Argument(help="A .pth file from rpt-train, or 'bundled'.")],
     output: Annotated[
         Path | None, typer.Option(metavar="FILE", help="[default: the checkpoint's, with .onnx]")
     ] = None,

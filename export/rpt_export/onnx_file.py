@@ -32,7 +32,7 @@ def export_onnx(
     if output.suffix.lower() != ".onnx" or output.resolve() == checkpoint.resolve():
         raise InputError(output, "the output must end in .onnx, and not be the checkpoint")
     source = load_checkpoint(checkpoint)
-    settings, resources = source.config.detect, Resources.load()
+    settings, resources = source.config.detect, Resources.built_in()
     reference = TorchBackend(source.network, settings)
     expected = [(batch, reference(batch)) for batch in check_batches(resources, settings.stride)]
 

@@ -21,9 +21,7 @@ class ParityError(RptError):
     """The export does not compute what the checkpoint does."""
 
 
-def compare(
-    exported: Backend, expected: Iterable[tuple[Pixels, Maps]], precision: str
-) -> float:
+def compare(exported: Backend, expected: Iterable[tuple[Pixels, Maps]], precision: str) -> float:
     """Return the worst difference, or raise `ParityError` if it is past the limit."""
     worst = 0.0
     for batch, theirs in expected:

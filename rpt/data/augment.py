@@ -83,6 +83,7 @@ def recolour(rng: Generator, pixels: Pixels) -> Pixels:
         amount = rng.uniform(0.02, 0.15)
         crop = cv2.addWeighted(crop, 1, noise, amount, -128 * amount)
     elif flaw < 0.28:
-        _, packed = cv2.imencode(".jpg", crop, [cv2.IMWRITE_JPEG_QUALITY, rng.integers(25, 80)])
+        quality = int(rng.integers(25, 80))
+        _, packed = cv2.imencode(".jpg", crop, [cv2.IMWRITE_JPEG_QUALITY, quality])
         crop = np.asarray(cv2.imdecode(packed, cv2.IMREAD_COLOR))
     return np.asarray(crop, np.uint8)

@@ -101,9 +101,14 @@ def _split(place: str, row: str) -> _Line:
 def _comma_word(line: _Line, quads: bool, has_text: bool) -> Word:
     count = 8 if quads else min(line.numbers, len(line.fields) - has_text) // 2 * 2
     rest = line.fields[count:]
-    # Numbers that go on after a field that is none: a mistyped coordinate, not a text.
-    mistyped = count < 8 and len(line.fields) > 8 and any(map(_NUMBER.fullmatch, rest[1:]))
-    if count == 0 or line.numbers < count or mistyped:
+    # Public sets have a few don't-care labels of one or two points. Any other short outline,
+    # or one whose text goes on with numbers, has lost or mistyped a coordinate.
+    too_few = count < 6 and [field.strip() for field in rest] != [DONT_CARE]
+    word_after_number = len(rest) > 2 and _NUMBER.fullmatch(rest[-2]) and rest[-1][:1].isalpha()
+    mistyped = (count < 8 and len(rest) > 1 and any(map(_NUMBER.fullmatch, rest))) or (
+        word_after_number and not quads
+    )
+    if count == 0 or line.numbers < count or too_few or mistyped:
         row = ",".join(line.fields)
         raise InputError(line.place, f"expected x1,y1,...,xn,yn,text but found {row[:60]!r}")
     points = np.array(line.fields[:count], dtype=np.float64).reshape(-1, 2)

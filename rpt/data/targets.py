@@ -77,7 +77,7 @@ def _inset(polygon: Points, distance: float) -> list[Points]:
     offset = pyclipper.PyclipperOffset()
     path = np.rint(polygon * unit).astype(int).tolist()
     offset.AddPath(path, pyclipper.JT_MITER, pyclipper.ET_CLOSEDPOLYGON)
-    return [np.array(piece, np.float32) / unit for piece in offset.Execute(-distance * unit)]
+    return [np.divide(piece, unit, dtype=np.float32) for piece in offset.Execute(-distance * unit)]
 
 
 def draw_targets(regions: Regions, warp: Points, size: int) -> dict[str, NDArray[np.generic]]:
@@ -104,7 +104,7 @@ def draw_targets(regions: Regions, warp: Points, size: int) -> dict[str, NDArray
     fine_print = np.zeros(distance.shape, np.uint8)
     fine_mask = np.ones(distance.shape, np.uint8)
 
-    def fill(canvas: NDArray[np.generic], points: NDArray[np.int32], value: float) -> None:
+    def fill(canvas: np.ndarray, points: NDArray[np.int32], value: float) -> None:
         cv2.fillPoly(canvas, [points], (float(value),), shift=_SHIFT)
 
     for i in np.flatnonzero(visible > 0).tolist():

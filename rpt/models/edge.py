@@ -14,7 +14,8 @@ from torch.nn import functional
 from rpt.config import EdgeConfig
 
 STEM_WIDTH = 16
-HEADS = [4, 1, 1]  # channels of the three maps; the first is shuffled to twice the size
+# The channels of the three maps. The first is shuffled to twice the size.
+HEADS = (slice(0, 4), slice(4, 5), slice(5, 6))
 
 
 class ConvNorm(nn.Sequential):
@@ -76,7 +77,7 @@ class Edge(nn.Module):
         self.merges = nn.ModuleList(
             Merge(coarser[level], widths[level], necks[level], mix=level < 2) for level in (2, 1, 0)
         )
-        self.head = nn.Conv2d(necks[0], sum(HEADS), 1)
+        self.head = nn.Conv2d(necks[0], HEADS[-1].stop, 1)
         assert self.head.bias is not None
         # Text is rare, so both probabilities start low.
         self.head.bias.data = self.head.bias.new_tensor([-3.0, -3.0, -3.0, -3.0, 1.0, -3.0])
@@ -90,10 +91,12 @@ class Edge(nn.Module):
         for merge, fine in zip(self.merges, features[-2::-1], strict=True):
             x = merge(x, fine)
         if self.training:
-            regions, log_distance, fine_print = self.head(x).split(HEADS, dim=1)
+            regions, log_distance, fine_print = self.head(x).split(
+                [h.stop - h.start for h in HEADS], 1
+            )
         else:  # the same sums; runtimes split a tensor slowly, and training is faster with one
             assert self.head.bias is not None
-            parts = zip(self.head.weight.split(HEADS), self.head.bias.split(HEADS), strict=True)
+            parts = [(self.head.weight[rows], self.head.bias[rows]) for rows in HEADS]
             regions, log_distance, fine_print = (functional.conv2d(x, *part) for part in parts)
         return {
             "probability": functional.pixel_shuffle(regions, 2),

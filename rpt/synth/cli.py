@@ -3,13 +3,9 @@
 from pathlib import Path
 from typing import Annotated
 
-import cv2
 import typer
-from tqdm import trange
 
-from rpt.synth.generate import check_free, make_picture, write_picture
-from rpt.synth.resources import Resources
-from rpt_runtime.console import command_app, one_line_errors
+from rpt_runtime.console import command_app, one_line_errors, say
 
 app = command_app()
 
@@ -36,13 +32,15 @@ def synth(
     ] = False,
 ) -> None:
     """Generate training pictures with a label for every word."""
+    import cv2
+    from tqdm import trange
+
+    from rpt.synth.generate import check_free, make_picture, write_picture
+    from rpt.synth.resources import Resources
+
     cv2.setNumThreads(1)  # the windows are too small for threads to pay
     check_free(out, seed, count, draw)
     resources = Resources.load(fonts or (), words, backgrounds or ())
     for index in trange(count, unit="picture", disable=None):
         write_picture(make_picture(resources, seed, index), out, draw)
-    typer.echo(f"Wrote {count} pictures to {out}")
-
-
-if __name__ == "__main__":
-    app()
+    say(f"wrote {count} pictures to {out}")

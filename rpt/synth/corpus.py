@@ -53,14 +53,14 @@ my us all are was not you can has new one our out per how may see use get off to
 this from have will your more each than only also when been into free open sale home name date
 page time item shop cafe park road exit stop city food best help file view next total price order
 phone hotel about which their there other first street number amount search market account"""
-_SHORT = _COMMON.split()
+BUILT_IN_WORDS = _COMMON.split()
 _SIGNS = "-&/:|+=-:"
 
 
 def read_words(path: Path | None) -> list[str]:
     """The words of a text file; without one, the system's dictionary or a built-in handful."""
     if path is None:
-        return read_words(SYSTEM_WORDS) if SYSTEM_WORDS.is_file() else _SHORT
+        return read_words(SYSTEM_WORDS) if SYSTEM_WORDS.is_file() else BUILT_IN_WORDS
     try:
         tokens = path.read_text(encoding="utf-8").split()
     except OSError as error:
@@ -112,7 +112,7 @@ class Corpus:
         letters = ALPHABETS[script]
         if script == "latin":
             if rng.random() < short:
-                return rng.choice(_SHORT)
+                return rng.choice(BUILT_IN_WORDS)
             return rng.choice(self._by_length[rng.choice(self._lengths)])
         if script == "cyrillic":
             pools = [letters[32:], _CYRILLIC_VOWELS] * 5

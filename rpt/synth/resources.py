@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from rpt.synth.backgrounds import read_patches
-from rpt.synth.corpus import Corpus, read_words
+from rpt.synth.corpus import BUILT_IN_WORDS, Corpus, read_words
 from rpt.synth.fonts import Fonts
 
 
@@ -18,6 +18,11 @@ class Resources:
     fonts: Fonts
     corpus: Corpus
     patches: Sequence[np.ndarray] = ()
+
+    @classmethod
+    def built_in(cls) -> Resources:
+        """The same on every machine, and quick to load."""
+        return cls(Fonts(), Corpus(BUILT_IN_WORDS))
 
     @classmethod
     def load(

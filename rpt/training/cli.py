@@ -27,7 +27,7 @@ def main(
         int | None, typer.Option(min=1, help="Crops for each picture.  [default: 300]")
     ] = None,
     init: Annotated[
-        Path | None, typer.Option(metavar="CKPT", help="Start from this checkpoint's weights.")
+        Path | None, typer.Option(metavar="CKPT", help="Start from a checkpoint, or 'bundled'.")
     ] = None,
     device: DeviceOption = "auto",
 ) -> None:

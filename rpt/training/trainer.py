@@ -49,10 +49,13 @@ def train(
     device: str = "auto",
 ) -> None:
     """Train until the budget is spent. If `out` holds a run, go on with that one."""
+    start = None
+    if init:
+        start = load_checkpoint(init)
+        if start.config.network != config.network:
+            raise InputError(init, "holds a network of another shape than the one to train")
+        config = replace(config, train=replace(config.train, rate=config.train.init_rate))
     sets = {str(folder): _parts(folder) for folder in data}
-    start = load_checkpoint(init) if init else None
-    if init and start and start.config.network != config.network:
-        raise InputError(init, "holds a network of another shape than the one to train")
     out.mkdir(parents=True, exist_ok=True)
     try:
         with FileLock(out / ".lock", blocking=False):

@@ -13,13 +13,15 @@ if TYPE_CHECKING:
     from rpt_runtime.detections import Detections
     from rpt_runtime.detector import Detector
     from rpt_runtime.errors import InputError, RptError
+    from rpt_runtime.jobs.detection import detect_all
 
-__all__ = ["Detections", "Detector", "InputError", "RptError"]
+__all__ = ["Detections", "Detector", "InputError", "RptError", "detect_all"]
 _HOMES = {
     "Detections": "detections",
     "Detector": "detector",
     "InputError": "errors",
     "RptError": "errors",
+    "detect_all": "jobs.detection",
 }
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import errno
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -34,5 +35,7 @@ def blaming(source: str | os.PathLike[str], cause: str) -> Iterator[None]:
     except (RptError, MemoryError):
         raise
     except Exception as error:
-        reason = error.strerror if isinstance(error, OSError) else None
+        # EINVAL is a library seeking to an offset that a damaged file gave it.
+        by_system = isinstance(error, OSError) and error.errno != errno.EINVAL
+        reason = getattr(error, "strerror", None) if by_system else None
         raise InputError(source, reason.lower() if reason else cause) from error

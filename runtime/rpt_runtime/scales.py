@@ -76,7 +76,7 @@ def _join(words: Words, scale: float, closer: Look, whole: Window) -> Words:
 
     def clear_of_cuts(found: Words, margin: float) -> NDArray[np.bool_]:
         room = (found.boxes - closer.window) * (1, 1, -1, -1)
-        return ((room >= margin / scale) | np.equal(closer.window, whole)).all(1)
+        return np.asarray(((room >= margin / scale) | np.equal(closer.window, whole)).all(1))
 
     # The margins differ, so that a word near the cut is not left out by both looks.
     kept = words.where(~clear_of_cuts(words, 8) | (words.distances * scale >= LARGE))

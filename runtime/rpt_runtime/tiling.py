@@ -42,7 +42,8 @@ def run_tiled(backend: Backend, pixels: Pixels) -> Maps:
         tile = pixels[top : top + tile_height, left : left + tile_width]
         below, right = tile_height - tile.shape[0], tile_width - tile.shape[1]
         padded = cv2.copyMakeBorder(tile, 0, below, 0, right, cv2.BORDER_CONSTANT, value=PADDING)
-        return {name: maps[0, 0] for name, maps in backend(np.asarray(padded)[None]).items()}
+        maps = backend(np.asarray(padded, np.uint8)[None])
+        return {name: batch[0, 0] for name, batch in maps.items()}
 
     if len(rows) == len(columns) == 1:
         return run(0, 0)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from types import ModuleType
 
 from rpt_runtime.backends.protocol import Maps
 from rpt_runtime.pictures import Pixels
@@ -11,14 +12,20 @@ from rpt_runtime.settings import METADATA_KEY, Settings
 _FATAL_ONLY = 4
 
 
+def import_onnxruntime() -> ModuleType:
+    """Import it with its telemetry off."""
+    os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # read when the library starts
+    import onnxruntime
+
+    onnxruntime.disable_telemetry_events()  # for Windows, which ignores the variable
+    return onnxruntime
+
+
 class OnnxRuntimeBackend:
     name = "onnxruntime"
 
     def __init__(self, content: bytes, source: str, threads: int | None = None) -> None:
-        os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # read when the library starts
-        import onnxruntime
-
-        onnxruntime.disable_telemetry_events()  # for Windows, which ignores the variable
+        onnxruntime = import_onnxruntime()
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = threads or 0
         options.log_severity_level = _FATAL_ONLY  # errors arrive as exceptions

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -12,7 +13,10 @@ from rpt_runtime.errors import InputError, RptError, blaming
 
 BUNDLED = Path(__file__).parents[1] / "models" / "edge.onnx"
 # Fastest first. A name is also that of the library's package.
-ONNX_BACKENDS = {"openvino": OpenVinoBackend, "onnxruntime": OnnxRuntimeBackend}
+ONNX_BACKENDS: dict[str, Callable[[bytes, str, int | None], Backend]] = {
+    "openvino": OpenVinoBackend,
+    "onnxruntime": OnnxRuntimeBackend,
+}
 
 
 def installed_backends() -> list[str]:

@@ -14,8 +14,8 @@ _CONVERTER = "openvino.tools.ovc"
 _importing = threading.Lock()
 
 
-def _import_without_telemetry() -> ModuleType:
-    """OpenVINO reports home when it imports its model converter, and allows that to fail."""
+def import_openvino() -> ModuleType:
+    """Import it without its model converter, which sends telemetry and is allowed to fail."""
     with _importing:
         if "openvino" not in sys.modules:
             sys.modules[_CONVERTER] = None  # type: ignore[assignment]
@@ -30,7 +30,7 @@ class OpenVinoBackend:
     name = "openvino"
 
     def __init__(self, content: bytes, source: str, threads: int | None = None) -> None:
-        core = _import_without_telemetry().Core()
+        core = import_openvino().Core()
         model = core.read_model(content)
         key = ["framework", METADATA_KEY]
         stored = model.get_rt_info(key).astype(str) if model.has_rt_info(key) else None
@@ -45,6 +45,8 @@ class OpenVinoBackend:
                 "INFERENCE_NUM_THREADS": threads or 0,
                 # Pinned, several processes on one machine would crowd onto the same cores.
                 "ENABLE_CPU_PINNING": False,
+                # Kernels are compiled for each input size. This keeps those of about 40 sizes.
+                "CPU_RUNTIME_CACHE_CAPACITY": 600,
             },
         )
         self._request = self._model.create_infer_request()

@@ -1,0 +1,37 @@
+import pytest
+from drawn import write_set
+
+from rpt_runtime import Detector
+
+TINY = """
+model = "edge"
+[network]
+widths = [16, 24, 32, 32]
+depths = [0, 1, 0, 0]
+neck_widths = [16, 16, 16]
+[data]
+crop = 96
+batch = 8
+min_scale = 0.8
+max_scale = 1.25
+[train]
+rate = 0.01
+"""
+
+
+@pytest.fixture(scope="session")
+def detector():
+    return Detector()
+
+
+@pytest.fixture(scope="session")
+def labelled(tmp_path_factory):
+    return write_set(tmp_path_factory.mktemp("data") / "pages", 40)
+
+
+@pytest.fixture(scope="session")
+def tiny(tmp_path_factory):
+    """A configuration that learns drawn pages in seconds."""
+    path = tmp_path_factory.mktemp("config") / "tiny.toml"
+    path.write_text(TINY)
+    return path

@@ -1,0 +1,77 @@
+"""Targets, warps and the post-processor must agree with each other to within a pixel."""
+
+import cv2
+import numpy as np
+import pytest
+import shapely
+from drawn import corners
+
+from rpt.config import DataConfig
+from rpt.data.augment import cut, random_warp
+from rpt.data.batches import Batches
+from rpt.data.datasets import read_dataset
+from rpt.data.labels import Word
+from rpt.data.targets import draw_targets, shrink_words
+from rpt_runtime import _postproc
+
+IDENTITY = np.eye(2, 3, dtype=np.float32)
+
+
+def targets_of(*words):
+    return draw_targets(shrink_words(words, 0.5), IDENTITY, 256)
+
+
+@pytest.mark.parametrize("seed", range(30))
+def test_perfect_maps_give_the_label_back(seed):
+    rng = np.random.default_rng(seed)
+    height = rng.uniform(10, 40)
+    width = min(height * rng.uniform(1, 20), 200)
+    label = cv2.boxPoints((rng.uniform(120, 136, 2), (width, height), rng.uniform(-90, 90)))
+    targets = targets_of(Word(label))
+    points, *_ = _postproc.extract(
+        (targets["region"] / 255).astype(np.float32),
+        np.log(np.where(targets["distance"] > 0, targets["distance"], np.float32("nan"))),
+        **{"scale_x": 2, "scale_y": 2, "width": 256, "height": 256, "threshold": 0.5},
+        **{"min_score": 0, "min_size": 0, "unclip_ratio": 0, "straight_fill": 0},
+    )
+    assert shapely.hausdorff_distance(shapely.Polygon(points), shapely.Polygon(label)) < 1.6
+
+
+def test_dont_care_and_tiny_words_are_masked_and_tiny_ones_are_fine_print():
+    targets = targets_of(
+        Word(corners(8, 8, 108, 40), "###"),
+        Word(corners(8, 100, 48, 104)),
+        Word(corners(8, 200, 108, 232)),
+        Word(corners(5, 5, 9, 9)[:2]),
+    )
+    for y, region, mask, fine_print, fine_mask in [
+        (24, 0, 0, 0, 0),
+        (102, 0, 0, 1, 1),
+        (216, 255, 1, 0, 1),
+        (160, 0, 1, 0, 1),
+    ]:
+        assert (targets["region"][y // 2, 15], targets["mask"][y // 2, 15]) == (region, mask)
+        assert targets["fine_print"][y // 4, 7] == fine_print
+        assert targets["fine_mask"][y // 4, 7] == fine_mask
+
+
+@pytest.mark.parametrize("seed", range(30))
+def test_pixels_and_labels_move_together(seed):
+    rng = np.random.default_rng(seed)
+    pixels = np.zeros((2000, 2000, 3), np.uint8)
+    pixels[990:1010, 980:1020] = 255
+    regions = shrink_words([Word(corners(980, 990, 1020, 1010))], 0.5)
+    warp = random_warp(rng, pixels.shape, regions, DataConfig(min_scale=0.35))
+    warp[:, 2] = rng.uniform(150, 170, 2) - warp[:, :2] @ (1000, 1000)
+    moments = cv2.moments(cut(rng, pixels, warp, 320)[..., 0])
+    centre = np.array([moments["m10"], moments["m01"]]) / moments["m00"] + 0.5
+    np.testing.assert_allclose(centre, warp @ (1000, 1000, 1), atol=0.15)
+
+
+def test_a_batch_depends_on_its_step_and_not_on_the_cache(labelled):
+    cached, uncached = (
+        Batches([read_dataset(labelled)], DataConfig(crop=64, batch=4, cache_gb=gb), seed=1)
+        for gb in (1.0, 0.0)
+    )
+    assert all(value.equal(uncached[7][name]) for name, value in cached[7].items())
+    assert not cached[7]["pixels"].equal(cached[8]["pixels"])
