@@ -1,0 +1,1 @@
+"""The readers behind `rpt_runtime.pictures`, which is their public face."""
