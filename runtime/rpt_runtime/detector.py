@@ -14,11 +14,10 @@ import numpy as np
 from rpt_runtime import scales
 from rpt_runtime.backends.opening import BUNDLED, open_backend
 from rpt_runtime.backends.protocol import Backend
-from rpt_runtime.decoding.picture import MAX_PIXELS
 from rpt_runtime.detections import Detections
 from rpt_runtime.errors import InputError, blaming
 from rpt_runtime.looks import look
-from rpt_runtime.pictures import PDF_DPI, Picture, Source, open_picture, read_pages
+from rpt_runtime.pictures import MAX_PIXELS, PDF_DPI, Picture, Source, open_picture, read_pages
 from rpt_runtime.reading_order import reading_order
 
 SCALES = (0.01, 8.0)
