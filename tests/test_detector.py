@@ -16,6 +16,7 @@ from PIL import Image
 
 from rpt.data.labels import Word
 from rpt_runtime import Detections, Detector, InputError
+from rpt_runtime.backends import openvino_cpu
 from rpt_runtime.backends.opening import installed_backends
 from rpt_runtime.reading_order import reading_order
 
@@ -101,6 +102,13 @@ def test_eight_threads_give_the_results_of_one(backend):
         assert [found.record() for found in pool.map(detector, pictures)] == alone
 
 
+def test_a_frame_gives_the_same_result_however_often_it_has_come(monkeypatch):
+    monkeypatch.setattr(openvino_cpu, "FIXED_AFTER", 100_000)
+    detector, (pixels, _) = Detector(), page(180, 170, 16)
+    first, *later = (detector(pixels).record() for _ in range(15))
+    assert first["detections"] and all(each == first for each in later)
+
+
 @pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
 @pytest.mark.parametrize("backend", installed_backends())
 def test_memory_is_flat_over_many_sizes(backend):
@@ -115,7 +123,7 @@ for i, size in enumerate(reversed(sizes)):
         print(open("/proc/self/statm").read().split()[1])
 """
     halfway, end = map(int, subprocess.check_output([sys.executable, "-c", script]).split())
-    assert end < 1.05 * halfway
+    assert end < 1.15 * halfway  # 1.5 times if every size keeps its kernels
 
 
 def test_min_score_and_scale(detector):

@@ -4,12 +4,13 @@ import cv2
 import numpy as np
 import pytest
 import shapely
-from drawn import corners
+from drawn import corners, page
+from PIL import Image
 
-from rpt.config import DataConfig
+from rpt.config import Config, DataConfig
 from rpt.data.augment import cut, random_warp
 from rpt.data.batches import Batches
-from rpt.data.datasets import read_dataset
+from rpt.data.datasets import Sample, read_dataset
 from rpt.data.labels import Word
 from rpt.data.targets import draw_targets, shrink_words
 from rpt_runtime import _postproc
@@ -70,8 +71,17 @@ def test_pixels_and_labels_move_together(seed):
 
 def test_a_batch_depends_on_its_step_and_not_on_the_cache(labelled):
     cached, uncached = (
-        Batches([read_dataset(labelled)], DataConfig(crop=64, batch=4, cache_gb=gb), seed=1)
+        Batches([read_dataset(labelled)], Config(data=DataConfig(crop=64, batch=4, cache_gb=gb)))
         for gb in (1.0, 0.0)
     )
     assert all(value.equal(uncached[7][name]) for name, value in cached[7].items())
     assert not cached[7]["pixels"].equal(cached[8]["pixels"])
+
+
+@pytest.mark.parametrize(("font_size", "width"), [(200, 1000), (14, 2000)])
+def test_a_large_picture_is_reduced_unless_its_words_are_small(tmp_path, font_size, width):
+    pixels, words = page(2000, 2000, font_size, leading=6)
+    Image.fromarray(pixels).save(tmp_path / "page.bmp")
+    (picture,) = Batches([[Sample(tmp_path / "page.bmp", words)]], Config()).pictures
+    assert picture.pixels().shape == (width, width, 3)
+    np.testing.assert_allclose(picture.regions.boxes[0], words[0].polygon * width / 2000)

@@ -7,7 +7,13 @@ from typing import Annotated
 
 import typer
 
-from rpt_runtime.console import DeviceOption, command_app, one_line_errors
+from rpt_runtime.console import (
+    DeviceOption,
+    EngineOption,
+    MinScoreOption,
+    command_app,
+    one_line_errors,
+)
 from rpt_runtime.errors import InputError
 
 app = command_app()
@@ -22,9 +28,7 @@ def main(
             help="A folder with images/ and gt/. With --detections, also a folder or zip of labels."
         ),
     ],
-    engine: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="The model.  [default: the bundled one]")
-    ] = None,
+    engine: EngineOption = None,
     detections: Annotated[
         Path | None,
         typer.Option(metavar="PATH", help="A folder or zip of text files, or a .jsonl file."),
@@ -32,9 +36,7 @@ def main(
     held_out: Annotated[
         bool, typer.Option("--held-out", help="Only the pictures that rpt-train holds out.")
     ] = False,
-    min_score: Annotated[
-        float | None, typer.Option(min=0, max=1, help="Replaces the model's own lowest score.")
-    ] = None,
+    min_score: MinScoreOption = None,
     device: DeviceOption = "auto",
 ) -> None:
     """Score a model, or saved detections, by IoU and by coverage."""

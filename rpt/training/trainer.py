@@ -132,7 +132,7 @@ class _Run:
 
     def finish(self) -> None:
         if self.progress < 1:
-            batches = Batches(self.training, self.config.data, self.config.train.seed)
+            batches = Batches(self.training, self.config)
             with self.clock.running():
                 try:
                     self._loop(batches)

@@ -7,7 +7,14 @@ from typing import Annotated
 
 import typer
 
-from rpt_runtime.console import DeviceOption, command_app, one_line_errors, say
+from rpt_runtime.console import (
+    DeviceOption,
+    EngineOption,
+    MinScoreOption,
+    command_app,
+    one_line_errors,
+    say,
+)
 
 app = command_app()
 
@@ -31,10 +38,7 @@ def _print_version(wanted: bool) -> None:
     if wanted:
         from importlib import metadata
 
-        try:
-            print("rpt-detect", metadata.version("rpt"))
-        except metadata.PackageNotFoundError:
-            print("rpt-detect (not installed, so of no version)")
+        print("rpt-detect", metadata.version("rpt"))
         raise typer.Exit
 
 
@@ -48,19 +52,14 @@ def main(
             help="Pictures, PDFs, videos, folders, - for standard input, or camera:N.",
         ),
     ],
-    engine: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="A model in place of the bundled one.")
-    ] = None,
+    engine: EngineOption = None,
     device: DeviceOption = "auto",
     backend: Annotated[Backend, typer.Option(help="What runs an ONNX file.")] = Backend.AUTO,
     threads: Annotated[
         int | None, typer.Option(min=1, metavar="N", help="Cores for the network.  [default: all]")
     ] = None,
     shape: Annotated[Shape, typer.Option(help="A quad has four corners.")] = Shape.POLYGON,
-    min_score: Annotated[
-        float | None,
-        typer.Option(min=0, max=1, metavar="X", help="Replaces the model's own lowest score."),
-    ] = None,
+    min_score: MinScoreOption = None,
     scale: Annotated[
         float | None,
         typer.Option(metavar="X", help="Read pictures at X times their size.  [default: chosen]"),

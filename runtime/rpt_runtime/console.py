@@ -6,6 +6,7 @@ import functools
 import re
 import sys
 from collections.abc import Callable
+from pathlib import Path
 from typing import Annotated, ParamSpec
 
 import typer
@@ -23,6 +24,13 @@ def _checked_device(name: str) -> str:
 
 DeviceOption = Annotated[
     str, typer.Option(metavar="auto|cpu|cuda[:N]", callback=_checked_device, help="Where to run.")
+]
+EngineOption = Annotated[
+    Path | None, typer.Option(metavar="FILE", help="A model in place of the bundled one.")
+]
+MinScoreOption = Annotated[
+    float | None,
+    typer.Option(min=0, max=1, metavar="X", help="Replaces the model's own lowest score."),
 ]
 
 

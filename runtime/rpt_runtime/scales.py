@@ -24,6 +24,7 @@ LARGE = 10.0
 MIN_FINE_CELLS = 6  # about one short word
 # Enlarging adds no detail, so it has to be cheap: the share of its window that is fine print.
 MIN_FINE_SHARE = 0.01
+MAX_ENLARGED_CELLS = 1_000_000  # 16 megapixels before enlarging
 CONTEXT = 48  # network pixels around fine print
 
 
@@ -59,7 +60,8 @@ def _closer_window(look: Look) -> Window | None:
     if (cells := cv2.countNonZero(fine)) < MIN_FINE_CELLS:
         return None
     x, y, width, height = cv2.boundingRect(fine)
-    if look.scale > 0.75 and cells < MIN_FINE_SHARE * width * height:
+    sparse, vast = cells < MIN_FINE_SHARE * width * height, width * height > MAX_ENLARGED_CELLS
+    if look.scale > 0.75 and (sparse or vast):
         return None
     x0, y0, x1, y1 = look.window
     across, down, margin = (x1 - x0) / fine.shape[1], (y1 - y0) / len(fine), CONTEXT / look.scale

@@ -7,12 +7,14 @@ from itertools import product
 
 import cv2
 import numpy as np
+from numpy.typing import NDArray
 
 from rpt_runtime.backends.protocol import Backend, Maps
 from rpt_runtime.pictures import Pixels
 
 TILE_PIXELS = 2_500_000  # at most in one run, which bounds the network's memory
 MARGIN = 96  # of context on each inner side of a tile; its maps are thrown away
+SMALL_GRID = 96
 PADDING = (128, 128, 128)
 
 
@@ -38,12 +40,20 @@ def run_tiled(backend: Backend, pixels: Pixels) -> Maps:
     tile_height, rows = _cuts(height, max(TILE_PIXELS // width, math.isqrt(TILE_PIXELS)), stride)
     tile_width, columns = _cuts(width, TILE_PIXELS // tile_height, stride)
 
+    # A new shape costs a backend more than a small run does, so small runs share a few shapes.
+    grid = round_up(SMALL_GRID, stride) if max(height, width) <= 4 * SMALL_GRID else stride
+    run_height, run_width = round_up(tile_height, grid), round_up(tile_width, grid)
+
+    def unpadded(each: NDArray[np.float32]) -> NDArray[np.float32]:
+        step = run_height // len(each)
+        return each[: tile_height // step, : tile_width // step]
+
     def run(top: int, left: int) -> Maps:
         tile = pixels[top : top + tile_height, left : left + tile_width]
-        below, right = tile_height - tile.shape[0], tile_width - tile.shape[1]
+        below, right = run_height - tile.shape[0], run_width - tile.shape[1]
         padded = cv2.copyMakeBorder(tile, 0, below, 0, right, cv2.BORDER_CONSTANT, value=PADDING)
         maps = backend(np.asarray(padded, np.uint8)[None])
-        return {name: batch[0, 0] for name, batch in maps.items()}
+        return {name: unpadded(batch[0, 0]) for name, batch in maps.items()}
 
     if len(rows) == len(columns) == 1:
         return run(0, 0)

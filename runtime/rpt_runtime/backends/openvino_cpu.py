@@ -2,14 +2,29 @@
 
 from __future__ import annotations
 
+import math
 import sys
 import threading
+from collections import Counter
 from types import ModuleType
+from typing import Any
 
 from rpt_runtime.backends.protocol import Maps
 from rpt_runtime.pictures import Pixels
 from rpt_runtime.settings import METADATA_KEY, Settings
 
+# After this many pixels in one shape, its own graph would have paid for being compiled.
+FIXED_AFTER = 80_000_000
+FIXED_SHAPES = 4  # kept at once
+_OPTIONS = {
+    "PERFORMANCE_HINT": "LATENCY",
+    # Left alone, it lowers fp32 to bf16 or fp16 on some processors only.
+    "INFERENCE_PRECISION_HINT": "f32",
+    # Pinned, several processes on one machine would crowd onto the same cores.
+    "ENABLE_CPU_PINNING": False,
+    # Kernels are compiled for each input size. This keeps those of about 40 sizes.
+    "CPU_RUNTIME_CACHE_CAPACITY": 800,
+}
 _CONVERTER = "openvino.tools.ovc"
 _importing = threading.Lock()
 
@@ -30,31 +45,37 @@ class OpenVinoBackend:
     name = "openvino"
 
     def __init__(self, content: bytes, source: str, threads: int | None = None) -> None:
-        core = import_openvino().Core()
-        model = core.read_model(content)
+        self._core = import_openvino().Core()
+        self._model = model = self._core.read_model(content)
         key = ["framework", METADATA_KEY]
         stored = model.get_rt_info(key).astype(str) if model.has_rt_info(key) else None
         self.settings = Settings.from_metadata(stored, source)
-        self._model = core.compile_model(
-            model,
-            "CPU",
-            {
-                "PERFORMANCE_HINT": "LATENCY",
-                # Left alone, it lowers fp32 to bf16 or fp16 on some processors only.
-                "INFERENCE_PRECISION_HINT": "f32",
-                "INFERENCE_NUM_THREADS": threads or 0,
-                # Pinned, several processes on one machine would crowd onto the same cores.
-                "ENABLE_CPU_PINNING": False,
-                # Kernels are compiled for each input size. This keeps those of about 40 sizes.
-                "CPU_RUNTIME_CACHE_CAPACITY": 600,
-            },
-        )
-        self._request = self._model.create_infer_request()
-        self._running = threading.Lock()
         self._names = [output.any_name for output in model.outputs]  # compiling adds aliases
+        self._options = _OPTIONS | {"INFERENCE_NUM_THREADS": threads or 0}
+        self._any_shape = self._compile(model)
+        self._by_shape: dict[tuple[int, ...], Any] = {}
+        self._pixels: Counter[tuple[int, ...]] = Counter()
+        self._running = threading.Lock()
 
     def __call__(self, batch: Pixels) -> Maps:
         # One run already uses every core, so threads take turns and share its buffers.
         with self._running:
-            outputs = self._request.infer(batch, share_inputs=True).to_tuple()
+            outputs = self._request(batch.shape).infer(batch, share_inputs=True).to_tuple()
         return dict(zip(self._names, outputs, strict=True))
+
+    def _request(self, shape: tuple[int, ...]) -> Any:
+        """A shape that keeps coming, as in a video, earns a faster graph of its own."""
+        if shape not in self._by_shape:
+            self._pixels[shape] += math.prod(shape[:3])
+            if self._pixels[shape] < FIXED_AFTER:
+                return self._any_shape
+            del self._pixels[shape]
+            if len(self._by_shape) == FIXED_SHAPES:
+                del self._by_shape[next(iter(self._by_shape))]
+            fixed = self._model.clone()
+            fixed.reshape(list(shape))
+            self._by_shape[shape] = self._compile(fixed)
+        return self._by_shape[shape]
+
+    def _compile(self, model: Any) -> Any:
+        return self._core.compile_model(model, "CPU", self._options).create_infer_request()

@@ -29,6 +29,7 @@ def read_pdf(encoded: Encoded, start: int, dpi: float) -> Iterator[Picture]:
             for index in range(start, count):
                 pixels = _render(encoded.name, document, index, dpi)
                 yield Picture.decoded(encoded.name, pixels, index=index, count=count)
+                del pixels  # or two huge pages would be held at once
         finally:
             with _lock:
                 document.close()
