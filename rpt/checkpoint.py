@@ -25,14 +25,17 @@ class Checkpoint:
     run: dict[str, Any] | None = None  # the trainer's own state, in last.pth only
 
     def save(self, path: Path, dtype: torch.dtype = torch.float32) -> None:
-        """Write the file whole or not at all, with the kernels stored as `dtype`."""
+        """Write the file whole or not at all, with the kernels stored as `dtype`.
+
+        Frozen weights from the hub are left out. Their checksums stand in for them.
+        """
         weights = {
             name: value.to("cpu", dtype if value.ndim > 1 else value.dtype)
-            for name, value in self.network.state_dict().items()
+            for name, value in self.network.own_weights().items()
         }
         content = {"format": FORMAT, "config": asdict(self.config), "weights": weights}
         packed = io.BytesIO()  # on a full disk, torch.save's own error names no cause
-        torch.save(content | {"run": self.run}, packed)
+        torch.save(content | {"hub": self.network.from_hub, "run": self.run}, packed)
         with atomic(path) as draft:
             draft.write_bytes(packed.getbuffer())
 
@@ -51,8 +54,10 @@ def load_checkpoint(path: Path) -> Checkpoint:
             config = config_from(content["config"])
         except ValueError as error:
             raise InputError(path, str(error)) from error
-        network = Network(config)
-        network.load_state_dict(content["weights"])
-        if not all(value.isfinite().all() for value in network.state_dict().values()):
+        network = Network(config, download=bool(content.get("hub")))
+        network.load_own_weights(content["weights"])
+        if network.from_hub != content.get("hub", {}):
+            raise InputError(path, "was trained on other frozen weights than the hub now supplies")
+        if not network.is_finite():
             raise InputError(path, "some of its weights are not finite numbers")
         return Checkpoint(config, network.eval(), content["run"])

@@ -363,3 +363,14 @@ def test_help_imports_nothing_heavy():
     assert "typer" in imported
     assert not imported & {"numpy", "cv2", "PIL", "openvino", "onnxruntime", "tqdm"}
     assert "--resume" in job.stdout
+
+
+def test_a_heat_map_is_hot_on_the_word_and_cold_off_it():
+    picture("a.png")
+    detect("a.png", "--draw", "out", "--heat", "probability")
+    drawn = np.asarray(Image.open("out/a.jpg"), int)
+    red_over_blue = drawn[..., 0] - drawn[..., 2]
+    assert red_over_blue[WORD_CENTRE[::-1]] > 40 and red_over_blue[4, 4] < -40
+    assert "no score map" in detect("a.png", "--draw", "o", "--heat", "score", status=2).stderr
+    assert "needs --draw" in detect("a.png", "--heat", "probability", status=2).stderr
+    assert not Path("o").exists()

@@ -33,8 +33,10 @@ def test_the_listed_settings_are_the_defaults(tmp_path):
 
 
 @pytest.mark.parametrize("recipe", sorted((ROOT / "recipes").glob("*.toml")), ids=lambda p: p.name)
-def test_the_recipes_train_the_bundled_network(recipe):
-    assert read_config(str(recipe)).network == PRESETS["edge"].network
+def test_a_recipe_changes_the_model_that_it_is_named_for(recipe):
+    config = read_config(str(recipe))
+    assert config.model.startswith(recipe.stem.split("-")[0]) and config != PRESETS[config.model]
+    assert config.model != "edge" or config.network == PRESETS["edge"].network
 
 
 def test_links_lead_to_files():

@@ -17,6 +17,7 @@ from rpt_runtime.jobs.detection import detect_all
 from rpt_runtime.jobs.drawings import Drawings
 from rpt_runtime.jobs.inputs import Input, find_inputs
 from rpt_runtime.jobs.report import Report, harmless
+from rpt_runtime.pictures import Picture
 
 
 class Frame:
@@ -151,7 +152,7 @@ def test_decoding_overlaps_with_detection(monkeypatch):
 
 
 def draw(name, picture, frames=1):
-    with Drawings(Path("out"), [name], 200).of(Input(name)) as add:
+    with Drawings(Path("out"), [name], 200, Picture.pixels).of(Input(name)) as add:
         for _ in range(frames):
             path = add(picture, Blind()(picture))
     return path

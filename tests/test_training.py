@@ -37,7 +37,7 @@ def test_a_stopped_run_ends_with_the_weights_of_an_unbroken_one(
 ):
     options = ("--epochs", 3, "--device", "cpu")
     assert run(tiny, labelled, tmp_path / "whole", *options).exit_code == 0
-    learn = trainer._Run._learn
+    learn = trainer.Run._learn
 
     def interrupted(self, batch):
         losses = learn(self, batch)
@@ -47,7 +47,7 @@ def test_a_stopped_run_ends_with_the_weights_of_an_unbroken_one(
 
     with monkeypatch.context() as patch:
         patch.setattr(trainer, "SAVE_SECONDS", 0)
-        patch.setattr(trainer._Run, "_learn", interrupted)
+        patch.setattr(trainer.Run, "_learn", interrupted)
         assert run(tiny, labelled, tmp_path / "broken", *options).exit_code == 130
     assert "resuming at step 5" in run(tiny, labelled, tmp_path / "broken", *options).stderr
 

@@ -36,6 +36,9 @@ def onnx(
         list[Path] | None,
         typer.Option(metavar="DIR", help="Pictures for int8, not generated ones. Repeatable."),
     ] = None,
+    prompt: Annotated[
+        str | None, typer.Option(metavar="TEXT", help="For RPT, a word to fold in place of 'text'.")
+    ] = None,
 ) -> None:
     """Write an ONNX file, after checking it against the checkpoint."""
     if calibration and precision != Precision.int8:
@@ -45,8 +48,12 @@ def onnx(
     from rpt_export.parity import LIMITS
 
     output = output or checkpoint.parent / f"{checkpoint.stem}.onnx"
-    differences = export_onnx(checkpoint, output, precision.value, calibration or ())
-    for backend, difference in differences.items():
+    export = export_onnx(checkpoint, output, precision.value, calibration or (), prompt)
+    if export.folded:
+        say(f"folded the {' and the '.join(export.folded)} for the prompt {export.prompt!r}")
+        before, after = export.weights_before / 1e6, export.weights_after / 1e6
+        say(f"the network had {before:.1f} M weights, and the graph has {after:.1f} M")
+    for backend, difference in export.differences.items():
         limit = LIMITS[precision.value]
         say(f"on {backend}, it differs from the checkpoint by {difference:.2g} (limit {limit})")
     say(f"wrote {output}: {precision.value}, {output.stat().st_size / 1e6:.1f} MB")

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 import onnx
@@ -19,25 +21,46 @@ from rpt_runtime.errors import InputError
 from rpt_runtime.files import atomic
 from rpt_runtime.settings import METADATA_KEY
 
+PROMPT_KEY = "rpt.prompt"
+
+
+@dataclass(frozen=True)
+class Export:
+    differences: dict[str, float]  # from the checkpoint, on each installed backend
+    folded: list[str]  # the encoders that became constants
+    prompt: str | None
+    weights_before: int
+    weights_after: int
+
 
 def export_onnx(
-    checkpoint: Path, output: Path, precision: str = "fp32", calibration: Sequence[Path] = ()
-) -> dict[str, float]:
-    """Write `output`, and return its difference from the checkpoint on each installed backend.
-
-    If one is past the limit, raise `ParityError` and leave `output` as it was.
-    """
+    checkpoint: Path,
+    output: Path,
+    precision: str = "fp32",
+    calibration: Sequence[Path] = (),
+    prompt: str | None = None,
+) -> Export:
+    """Write `output`, or raise `ParityError` if it would disagree with the checkpoint."""
     if precision not in LIMITS:
         raise ValueError(f"precision must be one of {', '.join(LIMITS)}, not {precision!r}")
     if output.suffix.lower() != ".onnx" or output.resolve() == checkpoint.resolve():
         raise InputError(output, "the output must end in .onnx, and not be the checkpoint")
     source = load_checkpoint(checkpoint)
+    if prompt is not None:
+        if source.network.body.prompt is None:
+            raise InputError(checkpoint, "its network has no prompt to replace")
+        source.network.body.set_prompt(prompt)
+    prompt = source.network.body.prompt
     settings, resources = source.config.detect, Resources.built_in()
     reference = TorchBackend(source.network, settings)
     expected = [(batch, reference(batch)) for batch in check_batches(resources, settings.stride)]
 
-    model = trace(source.network, settings.stride, half=precision == "fp16")
-    onnx.helper.set_model_props(model, {METADATA_KEY: settings.to_metadata()})
+    folded = source.network.folded()
+    model = trace(folded, settings.stride, half=precision == "fp16")
+    notes = {METADATA_KEY: settings.to_metadata()} | ({PROMPT_KEY: prompt} if prompt else {})
+    onnx.helper.set_model_props(model, notes)
+    before = sum(each.numel() for each in source.network.parameters())
+    after = sum(math.prod(each.dims) for each in model.graph.initializer)
     if precision == "int8":
         pictures = calibration_pictures(resources, calibration, settings.stride)
         model = quantise(model, pictures, lambda m: open_onnx(m.SerializeToString(), str(output)))
@@ -50,4 +73,4 @@ def export_onnx(
     }
     with atomic(output) as draft:
         draft.write_bytes(content)
-    return differences
+    return Export(differences, folded.folded_encoders, prompt, before, after)

@@ -27,9 +27,12 @@ def quantise(
     result.CopyFrom(model)
     graph = result.graph
     nodes = list(model.graph.node)
-    first = next(i for i, node in enumerate(nodes) if node.op_type == "Conv")
-    names = [node.input[0] for node in nodes[first + 1 :] if node.op_type in ("Conv", "Resize")]
-    limits = _calibrate(model, list(dict.fromkeys(names)), pictures, load)
+    cast = next(node for node in nodes if node.op_type == "Cast" and node.input[0] == "pixels")
+    scaling = next(node for node in nodes if cast.output[0] in node.input)
+    transposed = next(node for node in nodes if scaling.output[0] in node.input).output[0]
+    computed = {node.output[0] for node in nodes} - {transposed}
+    names = [node.input[0] for node in nodes if node.op_type in ("Conv", "Resize")]
+    limits = _calibrate(model, [n for n in dict.fromkeys(names) if n in computed], pictures, load)
     unsigned = {node.output[0] for node in nodes if node.op_type == "Relu"}
     weights = {each.name: numpy_helper.to_array(each) for each in graph.initializer}
     graph.ClearField("node")
@@ -48,9 +51,10 @@ def quantise(
         graph.node.append(helper.make_node(op, inputs, [output], **attributes))  # type: ignore[arg-type]
 
     # The pixels are bytes already, so dequantising them replaces the cast and the scaling.
-    add("DequantizeLinear", ["pixels", *steps("pixels", 1 / 255, np.uint8)], "pixels.real")
-    add("Transpose", ["pixels.real"], nodes[first].input[0], perm=[0, 3, 1, 2])
-    for original in nodes[first:]:
+    add("DequantizeLinear", ["pixels", *steps("pixels", 1 / 255, np.uint8)], scaling.output[0])
+    for original in nodes:
+        if original in (cast, scaling):
+            continue
         node = onnx.NodeProto()
         node.CopyFrom(original)
         output = node.output[0]

@@ -41,12 +41,12 @@ def random_warp(
     centre = np.clip(centre, margin, sides - margin)
 
     spread = rng.choice((0.0, 12.0, 45.0, 180.0), p=(0.35, 0.5, 0.11, 0.04))
-    angle = math.radians(rng.uniform(-spread, spread))
+    angle = math.radians(rng.uniform(-1, 1) * min(spread, config.max_turn))
     turn = np.array([[math.cos(angle), -math.sin(angle)], [math.sin(angle), math.cos(angle)]])
     stretch = _log_uniform(rng, 0.87, 1.15)
     shear = rng.uniform(-0.2, 0.2) if rng.random() < 0.2 else 0.0
-    mirror = -1 if rng.random() < 0.15 else 1
-    linear = scale * turn @ np.array([[mirror * stretch, shear], [0, 1 / stretch]])
+    mirror, flip = np.where(rng.random(2) < (config.mirror, config.flip), -1, 1)
+    linear = scale * turn @ np.array([[mirror * stretch, shear], [0, flip / stretch]])
     return np.column_stack([linear, config.crop / 2 - linear @ centre]).astype(np.float32)
 
 

@@ -1,4 +1,4 @@
-"""A data set is a folder with ``images/`` beside ``gt/``."""
+"""A data set is a folder with ``images/`` beside ``gt/``, or in SynthText's layout."""
 
 from __future__ import annotations
 
@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from rpt.data.labels import Word, label_name, read_labels
+from rpt.data.synthtext import read_synthtext
 from rpt_runtime.errors import InputError
 from rpt_runtime.pictures import SUFFIXES
 
@@ -24,8 +25,12 @@ def read_dataset(folder: Path) -> list[Sample]:
     """Pair each picture with its labels. Either one without the other is an error."""
     if not folder.exists():
         raise InputError(folder, "no such folder")
+    if (folder / "gt.mat").exists():
+        return [Sample(*each) for each in read_synthtext(folder / "gt.mat")]
     if not ((folder / "images").is_dir() and (folder / "gt").is_dir()):
-        raise InputError(folder, "expected a folder that holds images/ and gt/")
+        raise InputError(
+            folder, "expected a folder that holds images/ and gt/, or SynthText's gt.mat"
+        )
     labels = read_labels(folder / "gt")
     samples: dict[str, Sample] = {}
     for picture in sorted((folder / "images").iterdir()):

@@ -112,7 +112,7 @@ def _comma_word(line: _Line, quads: bool, has_text: bool) -> Word:
         row = ",".join(line.fields)
         raise InputError(line.place, f"expected x1,y1,...,xn,yn,text but found {row[:60]!r}")
     points = np.array(line.fields[:count], dtype=np.float64).reshape(-1, 2)
-    return _word(line.place, points, ",".join(rest).strip())
+    return checked_word(line.place, points, ",".join(rest).strip())
 
 
 def _turned_box(place: str, row: str) -> Word:
@@ -123,10 +123,10 @@ def _turned_box(place: str, row: str) -> Word:
     corners = np.array([[-1, -1], [1, -1], [1, 1], [-1, 1]]) * (width / 2, height / 2)
     turn = np.array([[math.cos(angle), math.sin(angle)], [-math.sin(angle), math.cos(angle)]])
     centre = np.array([x + width / 2, y + height / 2])
-    return _word(place, corners @ turn + centre, DONT_CARE if difficult else "")
+    return checked_word(place, corners @ turn + centre, DONT_CARE if difficult else "")
 
 
-def _word(place: str, points: NDArray[np.float64], text: str) -> Word:
+def checked_word(place: str, points: NDArray[np.float64], text: str) -> Word:
     if not np.abs(points).max() <= MAX_COORDINATE:
         raise InputError(place, f"a coordinate is beyond {MAX_COORDINATE:,.0f}")
     return Word(points.astype(np.float32), text)

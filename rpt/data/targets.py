@@ -1,9 +1,9 @@
-"""The maps that the network is taught to draw."""
+"""Shrunk words, their places in a crop, and the maps that `edge` is taught to draw."""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import cv2
@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from rpt.data.labels import Word
 
 Points = NDArray[np.float32]
+Targets = dict[str, NDArray[np.generic]]
 
 # Word heights in network pixels.
 MIN_HEIGHT = 5.0  # below this, the shrunk region would be thinner than one map pixel
@@ -80,46 +81,63 @@ def _inset(polygon: Points, distance: float) -> list[Points]:
     return [np.divide(piece, unit, dtype=np.float32) for piece in offset.Execute(-distance * unit)]
 
 
-def draw_targets(regions: Regions, warp: Points, size: int) -> dict[str, NDArray[np.generic]]:
+class Placed:
+    """A picture's words, carried into a square crop by the affine `warp` [2, 3]."""
+
+    def __init__(self, regions: Regions, warp: Points, size: int) -> None:
+        linear, shift = warp[:, :2].T, warp[:, 2]
+        self.scale = math.sqrt(abs(linear[0, 0] * linear[1, 1] - linear[0, 1] * linear[1, 0]))
+        self.points = regions.points @ linear + shift
+        self.heights = regions.heights * self.scale
+        boxes = regions.boxes @ linear + shift
+        low, high = boxes.min(1), boxes.max(1)
+        self._visible = ((high.clip(0, size) - low.clip(0, size)) / (high - low)).prod(1)
+        self._kernels, self._size = regions.kernels, size
+
+    def words(self) -> Iterator[tuple[int, bool]]:
+        """Each word that shows, and whether it is taught as text. If not, it is don't-care."""
+        for i in np.flatnonzero(self._visible > 0).tolist():
+            cut_off = self._visible[i] < MIN_VISIBLE and self.heights[i] < self._size / 4
+            yield i, bool(self._kernels[i] and self.heights[i] >= MIN_HEIGHT and not cut_off)
+
+    def fixed_points(self, step: int) -> NDArray[np.int32]:
+        """The points as `fill` takes them, for a map at this stride."""
+        # OpenCV puts a pixel's centre on the integer.
+        return np.rint((self.points / step - 0.5) * (1 << _SHIFT)).astype(np.int32)
+
+    @staticmethod
+    def fill(canvas: np.ndarray, points: NDArray[np.int32], value: float) -> None:
+        cv2.fillPoly(canvas, [points], (float(value),), shift=_SHIFT)
+
+
+def draw_targets(regions: Regions, warp: Points, size: int) -> Targets:
     """Draw the words that the affine `warp` [2, 3] carries into a square crop.
 
     At half size: ``region`` (the share of each pixel that a kernel covers, out of 255) and
     ``mask``. At quarter size: ``distance`` (in half-size pixels, 0 outside the kernels),
     ``fine_print`` and ``fine_mask``.
     """
-    linear, shift = warp[:, :2].T, warp[:, 2]
-    scale = math.sqrt(abs(linear[0, 0] * linear[1, 1] - linear[0, 1] * linear[1, 0]))
-    boxes = regions.boxes @ linear + shift
-    low, high = boxes.min(1), boxes.max(1)
-    visible = ((high.clip(0, size) - low.clip(0, size)) / (high - low)).prod(1)
-    moved = regions.points @ linear + shift
-    # OpenCV puts a pixel's centre on the integer.
-    full, half, quarter = (
-        np.rint((moved / step - 0.5) * (1 << _SHIFT)).astype(np.int32) for step in (1, 2, 4)
-    )
-
+    placed = Placed(regions, warp, size)
+    full, half, quarter = map(placed.fixed_points, (1, 2, 4))
     region = np.zeros((size, size), np.uint8)
     mask = np.ones((size // 2, size // 2), np.uint8)
     distance = np.zeros((size // 4, size // 4), np.float32)
     fine_print = np.zeros(distance.shape, np.uint8)
     fine_mask = np.ones(distance.shape, np.uint8)
 
-    def fill(canvas: np.ndarray, points: NDArray[np.int32], value: float) -> None:
-        cv2.fillPoly(canvas, [points], (float(value),), shift=_SHIFT)
-
-    for i in np.flatnonzero(visible > 0).tolist():
-        outline, kernels = regions.outlines[i], regions.kernels[i]
-        height = float(regions.heights[i]) * scale
+    for i, taught in placed.words():
+        outline, kernels, height = regions.outlines[i], regions.kernels[i], placed.heights[i]
         if kernels and height < FINE_PRINT:
-            fill(fine_print, quarter[outline], 1)
+            placed.fill(fine_print, quarter[outline], 1)
         elif not kernels or height < NORMAL_PRINT:
-            fill(fine_mask, quarter[outline], 0)
-        if not kernels or height < MIN_HEIGHT or (visible[i] < MIN_VISIBLE and height < size / 4):
-            fill(mask, half[outline], 0)
+            placed.fill(fine_mask, quarter[outline], 0)
+        if not taught:
+            placed.fill(mask, half[outline], 0)
             continue
+        shrunk_by = max(regions.distances[i] * placed.scale - _FILL_BIAS, 0.2) / 2
         for kernel in kernels:
-            fill(region, full[kernel], 255)
-            fill(distance, quarter[kernel], max(regions.distances[i] * scale - _FILL_BIAS, 0.2) / 2)
+            placed.fill(region, full[kernel], 255)
+            placed.fill(distance, quarter[kernel], shrunk_by)
     covered = cv2.resize(region, mask.shape, interpolation=cv2.INTER_AREA)
     return {
         "region": covered,

@@ -11,20 +11,13 @@ from itertools import pairwise
 from torch import Tensor, nn
 from torch.nn import functional
 
-from rpt.config import EdgeConfig
+from rpt.architectures import EdgeConfig
+from rpt.models.body import Body
+from rpt.models.layers import ConvNorm
 
 STEM_WIDTH = 16
 # The channels of the three maps. The first is shuffled to twice the size.
 HEADS = (slice(0, 4), slice(4, 5), slice(5, 6))
-
-
-class ConvNorm(nn.Sequential):
-    def __init__(self, given: int, width: int, size: int = 3, stride: int = 1, dilation: int = 1):
-        padding = dilation * (size // 2)
-        super().__init__(
-            nn.Conv2d(given, width, size, stride, padding, dilation, bias=False),
-            nn.BatchNorm2d(width),
-        )
 
 
 class Residual(nn.Module):
@@ -50,8 +43,8 @@ class Merge(nn.Module):
         return self.mix(functional.relu(self.fine(fine) + enlarged, inplace=True))
 
 
-class Edge(nn.Module):
-    """Normalised pixels [B, 3, H, W] in, three maps out.
+class Edge(Body):
+    """Draws three maps.
 
     - ``probability`` [B, 1, H/2, W/2]: the logit of lying in a word's shrunk region.
     - ``log_distance`` [B, 1, H/4, W/4]: the log of how far that word was shrunk, in

@@ -1,4 +1,4 @@
-"""How far a run has come, in minutes or in epochs."""
+"""How far a run has come, in minutes, steps or epochs."""
 
 from __future__ import annotations
 
@@ -41,10 +41,13 @@ class Clock:
 
 @dataclass(frozen=True)
 class Budget:
-    """Minutes, or else epochs. An epoch is one crop for each training picture."""
+    """The first of these that is set. An epoch is one crop for each training picture."""
 
     minutes: float | None = None
-    epochs: float = 300
+    steps: int | None = None
+    epochs: int = 1
 
-    def progress(self, seconds: float, epochs: float) -> float:
-        return epochs / self.epochs if self.minutes is None else seconds / (60 * self.minutes)
+    def progress(self, seconds: float, steps: int, epochs: float) -> float:
+        if self.minutes:
+            return seconds / (60 * self.minutes)
+        return steps / self.steps if self.steps else epochs / self.epochs

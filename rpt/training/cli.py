@@ -8,12 +8,16 @@ import typer
 from rpt_runtime.console import DeviceOption, command_app, one_line_errors
 
 app = command_app()
+MODEL_HELP = (
+    "edge, rpt, rpt-paper, dptnet-tiny, dptnet-normal, db-r18, db-r50, "
+    "or a TOML file that changes the settings of one."
+)
 
 
 @app.command()
 @one_line_errors
 def main(
-    model: Annotated[str, typer.Argument(help="edge, or a TOML file that changes its settings.")],
+    model: Annotated[str, typer.Argument(help=MODEL_HELP)],
     data: Annotated[
         list[Path], typer.Option(metavar="DIR...", help="Folders that hold images/ and gt/.")
     ],
@@ -24,10 +28,13 @@ def main(
         float | None, typer.Option(min=0.001, help="Fit the whole schedule into this time.")
     ] = None,
     epochs: Annotated[
-        int | None, typer.Option(min=1, help="Crops for each picture.  [default: 300]")
+        int | None, typer.Option(min=1, help="Crops for each picture.  [default: the model's]")
     ] = None,
     init: Annotated[
         Path | None, typer.Option(metavar="CKPT", help="Start from a checkpoint, or 'bundled'.")
+    ] = None,
+    pretrain: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="First train on this set, such as SynthText.")
     ] = None,
     device: DeviceOption = "auto",
 ) -> None:
@@ -38,8 +45,7 @@ def main(
         raise typer.BadParameter("give one --data for all folders, or one for each")
 
     from rpt.config import read_config
-    from rpt.training.budget import Budget
-    from rpt.training.trainer import train
+    from rpt.training.stages import train
 
-    budget = Budget(epochs=epochs) if epochs else Budget(minutes)
-    train(read_config(model), data + (more_data or []), out, budget, init, device)
+    folders = data + (more_data or [])
+    train(read_config(model), folders, out, minutes, epochs, init, pretrain, device)

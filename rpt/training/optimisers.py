@@ -1,13 +1,15 @@
-"""Muon for the inner convolutions, AdamW for the rest, and the rate over time."""
+"""The optimisers, and the rate over time."""
 
 from __future__ import annotations
 
 from collections.abc import Iterable
+from typing import Any
 
 import torch
 from torch import Tensor, nn
 
 from rpt.config import TrainConfig
+from rpt.models.network import Network
 
 MOMENTUM = 0.95
 
@@ -19,8 +21,8 @@ class Muon(torch.optim.Optimizer):
     slow on a CPU that has to emulate it.
     """
 
-    def __init__(self, kernels: Iterable[Tensor], weight_decay: float) -> None:
-        super().__init__(kernels, {"lr": 0.0, "weight_decay": weight_decay})
+    def __init__(self, groups: Iterable[dict[str, Any]]) -> None:
+        super().__init__(groups, {"lr": 0.0})
 
     @torch.no_grad()
     def step(self) -> None:  # type: ignore[override]
@@ -58,17 +60,33 @@ def orthogonalise(matrix: Tensor) -> Tensor:
     return product @ x
 
 
-def make_optimisers(network: nn.Module, config: TrainConfig) -> list[torch.optim.Optimizer]:
-    inner = [p for p in network.parameters() if p.ndim > 1][1:-1]
-    rest = [p for p in network.parameters() if not any(p is kernel for kernel in inner)]
+def make_optimisers(network: Network, config: TrainConfig) -> list[torch.optim.Optimizer]:
+    """Each group's ``share`` is its part of the rate."""
+    pretrained = {p for part in network.body.pretrained_parts() for p in part.parameters()}
+    trained = [p for p in network.parameters() if p.requires_grad]
+
+    def groups(parameters: list[nn.Parameter], decay: float) -> list[dict[str, Any]]:
+        return [
+            {"params": chosen, "share": config.backbone_rate if old else 1.0, "weight_decay": decay}
+            for old in (False, True)
+            if (chosen := [p for p in parameters if (p in pretrained) == old])
+        ]
+
+    if config.optimiser == "sgd":
+        return [torch.optim.SGD(groups(trained, config.weight_decay), momentum=0.9)]
+    if config.optimiser == "adamw":
+        return [torch.optim.AdamW(groups(trained, config.weight_decay), fused=True)]
+    # Muon takes the inner convolutions: not the first, the last or the depthwise ones.
+    inner = {p for p in trained if p.ndim == 4 and p.shape[0] > 6 and p.shape[1] > 3}
+    rest = groups([p for p in trained if p not in inner], 0.0)
     return [
-        Muon(inner, config.weight_decay),
-        torch.optim.AdamW(rest, betas=(0.9, 0.99), weight_decay=0.0, fused=True),
+        Muon(groups([p for p in trained if p in inner], config.weight_decay)),
+        torch.optim.AdamW(rest, betas=(0.9, 0.99), fused=True),
     ]
 
 
 def rate_at(progress: float, config: TrainConfig) -> float:
-    """A short rise, a flat part that a longer budget extends, then a line down to zero."""
+    """A short rise, a flat part that a longer budget extends, then a fall to zero."""
     rise = 0.05 + progress / config.warm_up if config.warm_up else 1.0
     fall = (1 - progress) / config.cool_down if config.cool_down else 1.0
-    return config.rate * max(min(rise, 1.0, fall), 0.0)
+    return config.rate * min(rise, 1.0, max(fall, 0.0) ** config.power)

@@ -6,7 +6,7 @@ import json
 import os
 import sys
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import replace
 from itertools import count
 from pathlib import Path
@@ -14,22 +14,23 @@ from statistics import mean
 from typing import Any
 
 import torch
-from filelock import FileLock, Timeout
 from torch import Tensor
 from torch.utils.data import DataLoader
 from tqdm import tqdm
 
+from rpt.architectures import EdgeConfig
 from rpt.checkpoint import Checkpoint, load_checkpoint
 from rpt.config import Config
 from rpt.data.batches import Batches
-from rpt.data.datasets import Sample, read_dataset, split
+from rpt.data.datasets import Sample
 from rpt.evaluation.scoring import score_detector
 from rpt.models.network import Network
-from rpt.torch_backend import TorchBackend, choose_device
+from rpt.torch_backend import TorchBackend
 from rpt.training.budget import Budget, Clock
-from rpt.training.losses import edge_losses
+from rpt.training.losses import db_losses, edge_losses
 from rpt.training.machine import fast_dtype, keep_freed_memory
 from rpt.training.optimisers import make_optimisers, rate_at
+from rpt.training.team import Team
 from rpt_runtime.console import say
 from rpt_runtime.detector import Detector
 from rpt_runtime.errors import InputError, RptError
@@ -37,54 +38,22 @@ from rpt_runtime.errors import InputError, RptError
 SAVE_SECONDS = 30
 VALIDATIONS = 8  # in a whole run, at most
 VALIDATION_COST = 0.05  # the share of the time that validating may take
-VALIDATION_PICTURES = 120  # of each set, at most
 
 
-def train(
-    config: Config,
-    data: Sequence[Path],
-    out: Path,
-    budget: Budget,
-    init: Path | None = None,
-    device: str = "auto",
-) -> None:
-    """Train until the budget is spent. If `out` holds a run, go on with that one."""
-    start = None
-    if init:
-        start = load_checkpoint(init)
-        if start.config.network != config.network:
-            raise InputError(init, "holds a network of another shape than the one to train")
-        config = replace(config, train=replace(config.train, rate=config.train.init_rate))
-    sets = {str(folder): _parts(folder) for folder in data}
-    out.mkdir(parents=True, exist_ok=True)
-    try:
-        with FileLock(out / ".lock", blocking=False):
-            _Run(config, sets, out, budget, start, choose_device(device)).finish()
-    except Timeout as error:
-        raise InputError(out, "another process is training in this folder") from error
+class Run:
+    """Trains until the budget is spent. If `out` holds a run, it goes on with that one."""
 
-
-def _parts(folder: Path) -> tuple[list[Sample], list[Sample]]:
-    training, validation = split(read_dataset(folder))
-    if not training:  # a set of a few pictures may fall wholly on one side
-        training, validation = validation, []
-    words = sum(not word.ignored for sample in training for word in sample.words)
-    say(f"{folder}: {len(training)} pictures with {words} words, {len(validation)} held out")
-    stride = max(len(validation) / VALIDATION_PICTURES, 1)
-    return training, [validation[int(i * stride)] for i in range(round(len(validation) / stride))]
-
-
-class _Run:
     def __init__(
         self,
         config: Config,
         sets: Mapping[str, tuple[list[Sample], list[Sample]]],
         out: Path,
         budget: Budget,
-        start: Checkpoint | None,
-        device: torch.device,
+        init: Path | None,
+        team: Team,
     ) -> None:
-        self.config, self.out, self.budget, self.device = config, out, budget, device
+        self.config, self.out, self.budget = config, out, budget
+        self.team, self.device = team, team.device
         self.training = [parts[0] for parts in sets.values()]
         self.sizes = [len(each) for each in self.training]
         self.validation = {
@@ -94,20 +63,38 @@ class _Run:
         }
         self.step, self.clock, self.best = 0, Clock(), -1.0
 
-        last = self._last()
         torch.manual_seed(config.train.seed)
-        source = last or start
-        self.network = source.network if source else Network(config)
-        self.network.to(device, memory_format=torch.channels_last).train()  # type: ignore[call-overload]
-        self.dtype = fast_dtype(device)
+        # Other machines may not see the leader's files.
+        weights, run = team.agree(self._start(init) if team.leads else (None, None))
+        self.network = Network(config)
+        if weights:
+            self.network.load_own_weights(weights)
+        self.network.to(self.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.shared = team.together(self.network)
+        self.dtype = fast_dtype(self.device)
+        # float16 lacks the range for small gradients, so they are scaled up.
+        self.scaler = torch.GradScaler(self.device.type, enabled=self.dtype == torch.float16)
         self.optimisers = make_optimisers(self.network, config.train)
-        if last and last.run:
-            self.step, self.clock.seconds, self.best = (
-                last.run[key] for key in ("step", "seconds", "best")
-            )
-            for optimiser, state in zip(self.optimisers, last.run["optimisers"], strict=True):
+        if run:
+            self.step, self.clock.seconds, self.best = run["step"], run["seconds"], run["best"]
+            for optimiser, state in zip(self.optimisers, run["optimisers"], strict=True):
                 optimiser.load_state_dict(state)
-            say(f"resuming at step {self.step}, {min(self.progress, 1):.0%} of the way")
+            self._say(f"resuming at step {self.step}, {min(self.progress, 1):.0%} of the way")
+
+    def _say(self, message: str) -> None:
+        if self.team.leads:
+            say(message)
+
+    def _start(self, init: Path | None) -> tuple[dict[str, Tensor] | None, dict[str, Any] | None]:
+        """The weights to start from, and the state of the run if it is resumed."""
+        if last := self._last():
+            return last.network.own_weights(), last.run
+        if init is None:
+            return None, None
+        start = load_checkpoint(init)
+        if start.config.network != self.config.network:
+            raise InputError(init, "holds a network of another shape than the one to train")
+        return start.network.own_weights(), None
 
     def _last(self) -> Checkpoint | None:
         path = self.out / "last.pth"
@@ -128,18 +115,18 @@ class _Run:
     @property
     def progress(self) -> float:
         epochs = self.step * self.config.data.batch / sum(self.sizes)
-        return self.budget.progress(self.clock.seconds, epochs)
+        return self.budget.progress(self.clock.seconds, self.step, epochs)
 
     def finish(self) -> None:
         if self.progress < 1:
-            batches = Batches(self.training, self.config)
+            batches = Batches(self.training, self.config, self.team.rank, self.team.size)
             with self.clock.running():
                 try:
                     self._loop(batches)
                 except KeyboardInterrupt:
-                    say("stopped; the same command resumes from the last save")
+                    self._say("stopped; the same command resumes from the last save")
                     raise
-        say(f"done after {self.step} steps; the model is {self.out / 'best.pth'}")
+        self._say(f"done after {self.step} steps; the model is {self.out / 'best.pth'}")
 
     def _loop(self, batches: Batches) -> None:
         keep_freed_memory()
@@ -150,19 +137,25 @@ class _Run:
             batch_size=None,
             sampler=count(self.step),
             # On a CPU, workers would only take cores from the network.
-            num_workers=min(os.cpu_count() or 1, 16) if on_gpu else 0,
+            num_workers=min(max((os.cpu_count() or 1) // self.team.size, 2), 16) if on_gpu else 0,
             pin_memory=on_gpu,
         )
-        say(f"training on {self.device} in {str(self.dtype).removeprefix('torch.')}")
+        self._say(f"training on {self.device} in {str(self.dtype).removeprefix('torch.')}")
         totals: Counter[str] = Counter()
         saved_step, saved_at = self.step, self.clock.seconds
         next_validation, rested_at = self.progress + 1 / VALIDATIONS, 0.0
         layout = "{percentage:3.0f}%|{bar}| {remaining} left{postfix}"
-        with tqdm(total=1, initial=self.progress, bar_format=layout, disable=None) as bar:
+        hidden = None if self.team.leads else True
+        with tqdm(total=1, initial=self.progress, bar_format=layout, disable=hidden) as bar:
             for batch in loader:
                 totals.update(self._learn(batch))
                 self.clock.tick()
-                progress, seconds = self.progress, self.clock.seconds
+                self.clock.seconds = seconds = self.team.agree(self.clock.seconds)
+                progress = self.progress
+                if not self.team.leads:
+                    if progress >= 1:
+                        return
+                    continue
                 bar.update(min(progress, 1) - bar.n)
                 validate = progress >= 1 or (progress >= next_validation and seconds >= rested_at)
                 if not validate and seconds - saved_at < SAVE_SECONDS:
@@ -189,16 +182,26 @@ class _Run:
 
     def _learn(self, batch: Mapping[str, Tensor]) -> dict[str, Any]:
         batch = {name: value.to(self.device, non_blocking=True) for name, value in batch.items()}
-        with torch.autocast(self.device.type, torch.bfloat16, self.dtype == torch.bfloat16):
-            maps = self.network.raw(batch["pixels"])
-        losses = edge_losses(maps, batch)
-        torch.stack(list(losses.values())).sum().backward()
-        torch.nn.utils.clip_grad_norm_(self.network.parameters(), 5.0, foreach=True)
-        rate = rate_at(self.progress, self.config.train)
+        with torch.autocast(self.device.type, self.dtype, self.dtype != torch.float32):
+            maps = self.shared(batch["pixels"])
+        if isinstance(self.config.network, EdgeConfig):
+            losses = edge_losses(maps, batch)
+        else:
+            losses = db_losses(maps, batch, self.config.train.binary_loss)
+        self.scaler.scale(torch.stack(list(losses.values())).sum()).backward()
         for optimiser in self.optimisers:
-            optimiser.param_groups[0]["lr"] = rate
-            optimiser.step()
+            self.scaler.unscale_(optimiser)
+        size = torch.nn.utils.clip_grad_norm_(self.network.parameters(), 5.0, foreach=True)
+        # One optimiser's overflow reaches the other's gradients through the clipping.
+        overflowed = self.scaler.is_enabled() and not size.isfinite()
+        rate = self.team.agree(rate_at(self.progress, self.config.train))  # clocks differ
+        for optimiser in self.optimisers:
+            for group in optimiser.param_groups:
+                group["lr"] = rate * group["share"]
+            if not overflowed:
+                optimiser.step()
             optimiser.zero_grad()
+        self.scaler.update()
         self.step += 1
         return {name: loss.detach() for name, loss in losses.items()}
 
@@ -213,7 +216,7 @@ class _Run:
         return {name: each.record() for name, each in counts.items()}
 
     def _save(self, record: dict[str, Any]) -> None:
-        if not all(value.isfinite().all() for value in self.network.state_dict().values()):
+        if not self.network.is_finite():
             raise RptError(f"training diverged by step {self.step}; lower the rate")
         last, best = self.out / "last.pth", self.out / "best.pth"
         if not last.exists():  # so that a kill never leaves a best.pth without its run

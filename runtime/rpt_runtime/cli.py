@@ -30,6 +30,11 @@ class Shape(Enum):
     QUAD = "quad"
 
 
+class Heat(Enum):
+    PROBABILITY = "probability"
+    SCORE = "score"
+
+
 class Format(Enum):
     JSONL = "jsonl"
 
@@ -76,6 +81,9 @@ def main(
         Path | None,
         typer.Option(metavar="DIR", file_okay=False, help="Write copies with the outlines here."),
     ] = None,
+    heat: Annotated[
+        Heat | None, typer.Option(help="Draw this map too. Only RPT has a score.")
+    ] = None,
     resume: Annotated[bool, typer.Option("--resume", help="Do only what --output lacks.")] = False,
     overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace --output.")] = False,
     version: Annotated[
@@ -94,6 +102,10 @@ def main(
         raise typer.BadParameter("give --resume or --overwrite, not both")
     if resume and not output:
         raise typer.BadParameter("--resume needs --output")
+    if heat and not draw:
+        raise typer.BadParameter("--heat needs --draw")
+
+    import numpy as np
 
     from rpt_runtime.detector import Detector
     from rpt_runtime.jobs.report import harmless
@@ -109,6 +121,7 @@ def main(
         jsonl=format is Format.JSONL,
         output=output,
         draw=draw,
+        heat=heat.value if heat else None,
         resume=resume,
         overwrite=overwrite,
     )
@@ -125,6 +138,8 @@ def main(
                 min_score=min_score,
                 scale=scale,
             )
+            if heat:  # a model without that map is refused before anything is written
+                detector.heat_map(np.zeros((8, 8, 3), np.uint8), heat.value)
         except ValueError as error:
             raise typer.BadParameter(str(error)) from None
         failed = job.run(detector)

@@ -16,8 +16,17 @@ from rpt_runtime.backends.opening import BUNDLED, open_backend
 from rpt_runtime.backends.protocol import Backend
 from rpt_runtime.detections import Detections
 from rpt_runtime.errors import InputError, blaming
+from rpt_runtime.heat import lay_over
 from rpt_runtime.looks import look
-from rpt_runtime.pictures import MAX_PIXELS, PDF_DPI, Picture, Source, open_picture, read_pages
+from rpt_runtime.pictures import (
+    MAX_PIXELS,
+    PDF_DPI,
+    Picture,
+    Pixels,
+    Source,
+    open_picture,
+    read_pages,
+)
 from rpt_runtime.reading_order import reading_order
 
 SCALES = (0.01, 8.0)
@@ -65,13 +74,11 @@ class Detector:
             self.settings = replace(self.settings, min_score=float(min_score))
 
     def __call__(self, source: Source | Picture) -> Detections:
-        picture = source if isinstance(source, Picture) else open_picture(source)
+        picture = self._open(source)
         width, height = picture.width, picture.height
         look_at = partial(look, self.backend, self.settings, picture)
         if self.scale is None:
-            words = scales.search(look_at, width, height, self.settings.pixels)
-        elif width * height * self.scale**2 > MAX_PIXELS:
-            raise InputError(picture.source, f"over {MAX_PIXELS:,} pixels at scale {self.scale}")
+            words = scales.search(look_at, width, height, self.settings)
         else:
             words = look_at((0, 0, width, height), self.scale).words
         found = Detections(
@@ -85,8 +92,25 @@ class Detector:
 
     def prefetch(self, picture: Picture) -> None:
         """Decode what the first look needs, so that another thread can do it ahead of time."""
-        first = scales.first_scale(picture.width, picture.height, self.settings.pixels)
-        picture.pixels(min(self.scale or first, 1.0))
+        picture.pixels(min(self._first_scale(picture), 1.0))
+
+    def heat_map(self, source: Source | Picture, name: str = "probability") -> Pixels:
+        """Return the picture in RGB with a map over it: ``probability``, or RPT's ``score``."""
+        picture = self._open(source)
+        whole, scale = (0, 0, picture.width, picture.height), self._first_scale(picture)
+        maps = look(self.backend, self.settings, picture, whole, scale).maps
+        if name not in maps:
+            raise ValueError(f"this model has no {name} map, only {' and '.join(maps)}")
+        return lay_over(picture.pixels(), maps[name])
+
+    def _open(self, source: Source | Picture) -> Picture:
+        picture = source if isinstance(source, Picture) else open_picture(source)
+        if self.scale and picture.width * picture.height * self.scale**2 > MAX_PIXELS:
+            raise InputError(picture.source, f"over {MAX_PIXELS:,} pixels at scale {self.scale}")
+        return picture
+
+    def _first_scale(self, picture: Picture) -> float:
+        return self.scale or scales.first_scale(picture.width, picture.height, self.settings)
 
     @cached_property
     def fingerprint(self) -> str:

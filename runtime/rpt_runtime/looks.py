@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rpt_runtime import _postproc
-from rpt_runtime.backends.protocol import Backend
+from rpt_runtime.backends.protocol import Backend, Maps
 from rpt_runtime.detections import Floats, upright_boxes
 from rpt_runtime.pictures import Picture
 from rpt_runtime.settings import Settings
@@ -47,8 +47,12 @@ class Look:
     window: Window
     scale: float
     words: Words
-    # Where the network saw text too small to read, if it can tell. It covers the window.
-    fine_print: Floats | None
+    maps: Maps  # each [h, w]; they cover the window, to the nearest cell
+
+    @property
+    def fine_print(self) -> Floats | None:
+        """Where the network saw text too small to read, if it can tell."""
+        return self.maps.get("fine_print")
 
 
 def look(
@@ -78,8 +82,7 @@ def look(
     )
     points += np.array([x0, y0], np.float32)
     words = Words([points[a:b] for a, b in pairwise(offsets.tolist())], scores, distances)
-    fine_print = maps.get("fine_print")
-    if fine_print is not None:
-        cell = round_up(height, settings.stride) // len(fine_print)
-        fine_print = fine_print[: -(-height // cell), : -(-width // cell)]
-    return Look(window, scale, words, fine_print)
+    for name, values in maps.items():
+        cell = round_up(height, settings.stride) // len(values)
+        maps[name] = values[: -(-height // cell), : -(-width // cell)]
+    return Look(window, scale, words, maps)

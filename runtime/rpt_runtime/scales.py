@@ -14,6 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rpt_runtime.looks import Look, Window, Words
+from rpt_runtime.settings import Settings
 
 MIN_FIRST_SCALE = 0.25  # further down, small print would leave no trace to follow
 MAX_SCALE = 2.0
@@ -25,18 +26,24 @@ MIN_FINE_CELLS = 6  # about one short word
 # Enlarging adds no detail, so it has to be cheap: the share of its window that is fine print.
 MIN_FINE_SHARE = 0.01
 MAX_ENLARGED_CELLS = 1_000_000  # 16 megapixels before enlarging
+MAX_ENLARGED_PIXELS = 16_000_000  # by `short_side`, which would blow a strip up
 CONTEXT = 48  # network pixels around fine print
 
 
-def first_scale(width: int, height: int, pixels: int) -> float:
+def first_scale(width: int, height: int, settings: Settings) -> float:
+    if settings.short_side:
+        most = max(math.sqrt(MAX_ENLARGED_PIXELS / (width * height)), 1.0)
+        return min(settings.short_side / min(width, height), most)
     # The length of a strip or a long screenshot says nothing of the size of its text.
     area = min(width * height, 2 * min(width, height) ** 2)
-    return min(max(math.sqrt(pixels / area), MIN_FIRST_SCALE), 1.0)
+    return min(max(math.sqrt(settings.pixels / area), MIN_FIRST_SCALE), 1.0)
 
 
-def search(look: Callable[[Window, float], Look], width: int, height: int, pixels: int) -> Words:
+def search(
+    look: Callable[[Window, float], Look], width: int, height: int, settings: Settings
+) -> Words:
     whole = (0, 0, width, height)
-    latest = first = look(whole, first_scale(width, height, pixels))
+    latest = first = look(whole, first_scale(width, height, settings))
     words = first.words
     if first.fine_print is None:  # such a network is read at the one scale it was trained for
         return words

@@ -13,19 +13,29 @@ METADATA_KEY = "rpt"
 
 
 def bounded(default: float, low: float, high: float) -> Any:
-    """A numeric dataclass field that `check_bounds` holds to ``low <= value <= high``."""
+    """A numeric dataclass field that `check_fields` holds to ``low <= value <= high``."""
     return field(default=default, metadata={"bounds": (low, high)})
 
 
-def check_bounds(instance: Any) -> None:
+def one_of(*choices: str) -> Any:
+    """A dataclass field that `check_fields` holds to these names. The first is the default."""
+    return field(default=choices[0], metadata={"choices": choices})
+
+
+def check_fields(instance: Any) -> None:
     for each in fields(instance):
+        value, wanted = getattr(instance, each.name), None
         if "bounds" in each.metadata:
             low, high = each.metadata["bounds"]
-            value = getattr(instance, each.name)
             whole = type(each.default) is int
             if type(value) not in ((int,) if whole else (int, float)) or not low <= value <= high:
-                kind = "a whole number" if whole else "a number"
-                raise ValueError(f"{each.name} must be {kind} from {low} to {high}, not {value!r}")
+                wanted = f"{'a whole number' if whole else 'a number'} from {low} to {high}"
+        elif "choices" in each.metadata and value not in each.metadata["choices"]:
+            wanted = " or ".join(each.metadata["choices"])
+        elif type(each.default) is bool and type(value) is not bool:
+            wanted = "true or false"
+        if wanted:
+            raise ValueError(f"{each.name} must be {wanted}, not {value!r}")
 
 
 @dataclass(frozen=True)
@@ -36,6 +46,8 @@ class Settings:
     stride: int = bounded(32, 1, 256)
     # A larger picture is reduced to this many pixels for the first look.
     pixels: int = bounded(1_000_000, 1024, 16_000_000)
+    # Unless it is 0, each picture is instead scaled to this shorter side, as papers test.
+    short_side: int = bounded(0, 0, 4000)
     # Map pixels above this belong to a region.
     threshold: float = bounded(0.5, 0.01, 0.99)
     # Regions whose mean probability is lower are dropped.
@@ -48,7 +60,7 @@ class Settings:
     straight_fill: float = bounded(0.85, 0, 2)
 
     def __post_init__(self) -> None:
-        check_bounds(self)
+        check_fields(self)
 
     def to_metadata(self) -> str:
         return json.dumps({"format": FORMAT, "settings": asdict(self)})

@@ -32,11 +32,13 @@ _JPEG_SIDE = 65_500
 _VIDEO_SIDE = 8_190  # of MPEG-4 Part 2, the one codec that every OpenCV wheel can write
 _STEM_BYTES = 180  # leaves room for a page number, a hash and the draft's name
 
+Backdrop = Callable[[Picture], Pixels]  # what the outlines are drawn on
 Draw = Callable[[Picture, Detections], Path]
 
 
 class Drawings:
-    def __init__(self, folder: Path, inputs: Iterable[str], dpi: float) -> None:
+    def __init__(self, folder: Path, inputs: Iterable[str], dpi: float, backdrop: Backdrop) -> None:
+        self._backdrop = backdrop
         folder.mkdir(parents=True, exist_ok=True)
         self._folder, self._real, self._dpi = folder, folder.resolve(), dpi
         # OpenCV's warnings would repeat what one line says when a write fails.
@@ -59,7 +61,7 @@ class Drawings:
 
         def draw(picture: Picture, found: Detections) -> Path:
             nonlocal video
-            pixels = found.draw(picture.pixels())
+            pixels = found.draw(self._backdrop(picture))
             cv2.cvtColor(pixels, cv2.COLOR_RGB2BGR, dst=pixels)
             if picture.time is None:
                 page = "" if picture.count == 1 else f"-{picture.index + 1:04}"

@@ -18,6 +18,7 @@ from rpt_runtime.jobs.drawings import Draw, Drawings
 from rpt_runtime.jobs.inputs import KNOWN_SUFFIXES, Input, can_block, find_inputs
 from rpt_runtime.jobs.report import Report
 from rpt_runtime.jobs.results import Earlier, RefusedError, resuming, start_afresh, write_line
+from rpt_runtime.pictures import Picture, Pixels
 
 
 @dataclass(frozen=True)
@@ -29,6 +30,7 @@ class Job:
     jsonl: bool = False  # on a terminal too
     output: Path | None = None
     draw: Path | None = None
+    heat: str | None = None  # the map to draw on
     resume: bool = False
     overwrite: bool = False
 
@@ -57,8 +59,12 @@ class Job:
 
     def run(self, detector: Detector) -> int:
         """Return the number of inputs that failed."""
+
+        def backdrop(picture: Picture) -> Pixels:
+            return detector.heat_map(picture, self.heat) if self.heat else picture.pixels()
+
         with ExitStack() as stack:
-            drawings = Drawings(self.draw, self.names, self.dpi) if self.draw else None
+            drawings = Drawings(self.draw, self.names, self.dpi, backdrop) if self.draw else None
             earlier = self._prepare_output(detector, stack)
             lines = self._open_lines(stack)
 

@@ -1,0 +1,190 @@
+"""The papers' models: each one learns, and exports as itself."""
+
+from dataclasses import replace
+
+import numpy as np
+import onnx
+import pytest
+import torch
+from drawn import iou_f, one_line, page
+from small import NETWORKS, small
+from typer.testing import CliRunner
+
+from rpt.checkpoint import Checkpoint, load_checkpoint
+from rpt.config import PRESETS
+from rpt.data.db_targets import draw_db_targets
+from rpt.data.targets import shrink_words
+from rpt.models.dptnet import DualPathBlock, WindowAttention
+from rpt.models.network import Network
+from rpt.torch_backend import TorchBackend
+from rpt.training.losses import db_losses
+from rpt.training.optimisers import make_optimisers
+from rpt_export.cli import app as export
+from rpt_export.onnx_file import export_onnx
+from rpt_runtime import Detector
+
+PAGES = [page(96, 64, 20, seed, leading=1.3) for seed in range(3)]
+
+
+def batch():
+    identity = np.eye(2, 3, dtype=np.float32)
+    drawn = [draw_db_targets(shrink_words(words, 0.4), identity, 96) for _, words in PAGES]
+    targets = {name: torch.tensor(np.stack([t[name][:64] for t in drawn])) for name in drawn[0]}
+    return targets | {"pixels": torch.tensor(np.stack([pixels for pixels, _ in PAGES]))}
+
+
+def loss(network, config, crops):
+    return sum(db_losses(network(crops["pixels"]), crops, config.train.binary_loss).values())
+
+
+def test_every_preset_is_tested():
+    assert {"edge", *NETWORKS} == set(PRESETS)
+
+
+@pytest.fixture(scope="module", params=NETWORKS)
+def trained(request):
+    torch.manual_seed(0)
+    config = small(request.param, train={"optimiser": "adamw", "backbone_rate": 1})
+    network, crops = Network(config), batch()
+    (optimiser,) = make_optimisers(network, config.train)
+    steps = 170 if config.train.binary_loss == "cross_entropy" else 80  # Dice learns sooner
+    for step in range(steps):
+        for group in optimiser.param_groups:
+            group["lr"] = 6e-3 * min(1, (steps - step) / 60)
+        loss(network, config, crops).backward()
+        optimiser.step()
+        optimiser.zero_grad()
+    return Checkpoint(config, network.eval())
+
+
+def test_it_overfits_a_few_pictures(trained):
+    detector = Detector(TorchBackend(trained.network, trained.config.detect))
+    assert [iou_f(words, detector(pixels)) for pixels, words in PAGES] == [100] * len(PAGES)
+
+
+def test_its_export_is_folded_and_matches_at_other_sizes(trained, tmp_path):
+    has_prompt = trained.config.model.startswith("rpt")
+    trained.save(tmp_path / "m.pth")
+    source = load_checkpoint(tmp_path / "m.pth")
+    for name, parameter in source.network.named_parameters():
+        if name.endswith(".gain"):
+            parameter.data.fill_(0.7)
+    source.save(tmp_path / "m.pth")
+    options = ["--prompt", "street sign"] * has_prompt
+    result = CliRunner().invoke(export, ["onnx", str(tmp_path / "m.pth"), *options])
+    assert result.exit_code == 0, result.output
+
+    reference = TorchBackend(source.network, source.config.detect)
+    exported = Detector(tmp_path / "m.onnx").backend
+    pixels = np.stack([page(224, 160, 20, seed)[0] for seed in range(3)])
+    if has_prompt:
+        assert np.abs(exported(pixels)["score"] - reference(pixels)["score"]).max() > 2e-3
+        source.network.body.set_prompt("street sign")
+    for name, expected in reference(pixels).items():
+        np.testing.assert_allclose(exported(pixels)[name], expected, atol=1e-3)
+
+    graph = onnx.load(tmp_path / "m.onnx").graph
+    assert "BatchNormalization" not in {node.op_type for node in graph.node}
+    assert not [each.name for each in graph.initializer if "threshold" in each.name]
+    if has_prompt:
+        # Only the text transformer has a layer of 4 x 24 units.
+        transformer = [each for each in graph.initializer if sorted(each.dims) == [24, 96]]
+        folds_both = trained.config.model == "rpt"
+        assert bool(transformer) != folds_both
+        assert "folded the text encoder" in result.stderr and "M weights" in result.stderr
+        assert ("and the prompt encoder" in result.stderr) == folds_both
+
+
+@pytest.mark.parametrize(
+    ("trained", "precision"), [("rpt", "fp16"), ("rpt-paper", "int8")], indirect=["trained"]
+)
+def test_a_lower_precision_finds_the_same_words(trained, precision, tmp_path):
+    trained.save(tmp_path / "m.pth")
+    export_onnx(tmp_path / "m.pth", tmp_path / "m.onnx", precision)
+    pixels, words = PAGES[0]
+    assert iou_f(words, Detector(tmp_path / "m.onnx")(pixels)) == 100
+
+
+def test_only_rpt_takes_a_prompt(tmp_path):
+    arguments = ["onnx", "bundled", "--prompt", "cat", "--output", str(tmp_path / "m.onnx")]
+    one_line(CliRunner().invoke(export, arguments), "no prompt")
+
+
+SWITCHES = ["general_prompt", "region_prompt", "enhancement", "shared_position"]
+SWITCHES += ["interaction", "distance_loss", "fusion"]
+
+
+@pytest.mark.parametrize(
+    ("model", "changes"),
+    [(model, {}) for model in NETWORKS]
+    + [("rpt-paper", {switch: False}) for switch in SWITCHES]
+    + [("rpt", {"grid": 5}), ("dptnet-tiny", {"transformer": False})]
+    + [("dptnet-tiny", {"connection": False})],
+    ids=str,
+)
+def test_every_trainable_weight_gets_a_gradient(model, changes):
+    torch.manual_seed(0)
+    config = small(model, changes)
+    network = Network(config)
+    for parameter in network.parameters():  # ResNets start with their branches switched off
+        parameter.data.add_(0.02 * torch.randn_like(parameter))
+    crops = {name: torch.cat([x, x, x], 1) for name, x in batch().items()}
+    total = loss(network, config, crops)
+    total.backward()
+    idle = [
+        name
+        for name, parameter in network.named_parameters()
+        if parameter.requires_grad and (parameter.grad is None or not parameter.grad.any())
+    ]
+    assert idle == []
+    if changes:
+        torch.manual_seed(0)
+        usual = Network(small(model))
+        same_weights = usual.state_dict().keys() == network.state_dict().keys()
+        if same_weights and "grid" not in changes:  # then the switch must change the sums
+            usual.load_state_dict(network.state_dict())
+            assert loss(usual, config, crops) != total
+
+
+@pytest.mark.parametrize(("model", "paper"), [("dptnet-tiny", 11e6), ("dptnet-normal", 19e6)])
+def test_dptnet_has_the_papers_size(model, paper):
+    count = sum(parameter.numel() for parameter in Network(PRESETS[model]).parameters())
+    assert count == pytest.approx(paper, rel=0.1)
+
+
+def test_window_attention_stays_in_its_window():
+    x = torch.randn(2, 8, 7, 10, requires_grad=True)
+    WindowAttention(8, 2, 4)(x)[1, :, 5, 6].sum().backward()
+    expected = torch.zeros(2, 7, 10, dtype=torch.bool)
+    expected[1, 4:, 4:8] = True
+    assert torch.equal(x.grad.any(1), expected)
+
+
+@pytest.mark.parametrize("connection", [False, True])
+def test_the_channel_gate_carries_the_whole_map_and_trains_at_batch_one(connection):
+    torch.manual_seed(0)
+    block = DualPathBlock(32, replace(PRESETS["dptnet-tiny"].network, connection=connection))
+    x = torch.randn(1, 32, 12, 12, requires_grad=True)
+    assert block(x).isfinite().all()
+    block.eval()(x)[0, :, 0, 0].square().sum().backward()
+    assert bool(x.grad[0, :, 11, 11].any()) == connection
+
+
+def test_db_targets_have_the_papers_values():
+    (word,) = page(96, 40, 20)[1][:1]
+    word = replace(word, polygon=np.float32([[20, 30], [120, 30], [120, 70], [20, 70]]))
+    targets = draw_db_targets(shrink_words([word], 0.4), np.eye(2, 3, dtype=np.float32), 128)
+    # The distance is 4000 * (1 - 0.16) / 280 = 12.
+    column = {name: values[:, 70] for name, values in targets.items()}
+    for name, first, last in [("region", 42, 58), ("text", 30, 70), ("threshold_mask", 18, 82)]:
+        assert np.flatnonzero(column[name])[[0, -1]] == pytest.approx([first, last], abs=1)
+    assert column["threshold"][[10, 24, 30, 36, 50]] == pytest.approx([0.3, 0.5, 0.7, 0.5, 0.3])
+
+
+def test_three_hard_negatives_count_for_each_positive():
+    logits = torch.linspace(-4, 4, 10_000).reshape(1, 1, 100, 100).requires_grad_()
+    region, mask = torch.zeros(1, 100, 100), torch.ones(1, 100, 100)
+    region[0, :2], mask[0, -1] = 1, 0
+    crops = {"region": region, "mask": mask, "threshold": region, "threshold_mask": region}
+    db_losses({"probability": logits, "threshold": logits}, crops, "dice")["probability"].backward()
+    assert logits.grad[0, 0].any(1).nonzero().ravel().tolist() == [0, 1, 93, 94, 95, 96, 97, 98]
