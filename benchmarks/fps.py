@@ -25,7 +25,7 @@ from rpt.evaluation.measures import Counts, count
 from rpt.synth.generate import make_picture, write_picture
 from rpt.synth.resources import Resources
 from rpt_runtime import Detector
-from rpt_runtime.backends.onnxruntime_cpu import import_onnxruntime
+from rpt_runtime.backends.onnx_runtime import import_onnxruntime
 from rpt_runtime.backends.opening import installed_backends
 from rpt_runtime.backends.openvino_cpu import import_openvino
 from rpt_runtime.console import command_app, one_line_errors, say

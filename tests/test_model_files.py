@@ -9,7 +9,7 @@ import pytest
 from drawn import page
 
 from rpt import checkpoint
-from rpt_runtime import Detector, InputError, RptError
+from rpt_runtime import Detector, InputError
 from rpt_runtime.backends.opening import BUNDLED, installed_backends
 
 each_backend = pytest.mark.parametrize("backend", installed_backends())
@@ -60,11 +60,6 @@ def test_a_broken_file_is_named_and_nothing_else_is_said(tmp_path, backend, cont
     with pytest.raises(InputError, match=rf"m\.onnx: {cause}"):
         Detector(tmp_path / "m.onnx", backend=backend)
     assert capfd.readouterr() == ("", "")
-
-
-def test_cuda_is_never_the_cpu_in_silence():
-    with pytest.raises(RptError, match="CPU only"):
-        Detector(device="cuda")
 
 
 @each_backend

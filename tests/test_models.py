@@ -1,5 +1,6 @@
 """The papers' models: each one learns, and exports as itself."""
 
+import copy
 from dataclasses import replace
 
 import numpy as np
@@ -7,6 +8,8 @@ import onnx
 import pytest
 import torch
 from drawn import iou_f, one_line, page
+from gpus import REAL_GPU, can_build
+from PIL import Image
 from small import NETWORKS, small
 from typer.testing import CliRunner
 
@@ -20,8 +23,10 @@ from rpt.torch_backend import TorchBackend
 from rpt.training.losses import db_losses
 from rpt.training.optimisers import make_optimisers
 from rpt_export.cli import app as export
-from rpt_export.onnx_file import export_onnx
+from rpt_export.precisions import convert
 from rpt_runtime import Detector
+from rpt_runtime.backends.opening import open_onnx
+from rpt_runtime.backends.per_shape import GRAPH_AFTER
 
 PAGES = [page(96, 64, 20, seed, leading=1.3) for seed in range(3)]
 
@@ -62,47 +67,78 @@ def test_it_overfits_a_few_pictures(trained):
     assert [iou_f(words, detector(pixels)) for pixels, words in PAGES] == [100] * len(PAGES)
 
 
-def test_its_export_is_folded_and_matches_at_other_sizes(trained, tmp_path):
-    has_prompt = trained.config.model.startswith("rpt")
-    trained.save(tmp_path / "m.pth")
-    source = load_checkpoint(tmp_path / "m.pth")
-    for name, parameter in source.network.named_parameters():
+@pytest.fixture(scope="module")
+def exported(trained, tmp_path_factory):
+    """The checkpoint, its ONNX file, and what the command said."""
+    path = tmp_path_factory.mktemp("export") / "m.pth"
+    network = copy.deepcopy(trained.network)
+    for name, parameter in network.named_parameters():
         if name.endswith(".gain"):
             parameter.data.fill_(0.7)
-    source.save(tmp_path / "m.pth")
-    options = ["--prompt", "street sign"] * has_prompt
-    result = CliRunner().invoke(export, ["onnx", str(tmp_path / "m.pth"), *options])
+    Checkpoint(trained.config, network).save(path)
+    options = ["--prompt", "street sign"] if network.body.prompt else []
+    result = CliRunner().invoke(export, ["onnx", str(path), *options])
     assert result.exit_code == 0, result.output
+    return load_checkpoint(path), path.with_suffix(".onnx"), result.stderr
 
-    reference = TorchBackend(source.network, source.config.detect)
-    exported = Detector(tmp_path / "m.onnx").backend
+
+def test_its_export_matches_at_another_size_and_batch(exported):
+    source, path, _ = exported
+    reference = TorchBackend(copy.deepcopy(source.network), source.config.detect)
     pixels = np.stack([page(224, 160, 20, seed)[0] for seed in range(3)])
-    if has_prompt:
-        assert np.abs(exported(pixels)["score"] - reference(pixels)["score"]).max() > 2e-3
-        source.network.body.set_prompt("street sign")
+    maps = Detector(path, device="cpu").backend(pixels)
+    if source.network.body.prompt:
+        assert np.abs(maps["score"] - reference(pixels)["score"]).max() > 2e-3
+        reference.network.body.set_prompt("street sign")
     for name, expected in reference(pixels).items():
-        np.testing.assert_allclose(exported(pixels)[name], expected, atol=1e-3)
+        np.testing.assert_allclose(maps[name], expected, atol=1e-3)
 
-    graph = onnx.load(tmp_path / "m.onnx").graph
+
+def test_its_export_is_folded(exported):
+    source, path, said = exported
+    graph = onnx.load(path).graph
     assert "BatchNormalization" not in {node.op_type for node in graph.node}
     assert not [each.name for each in graph.initializer if "threshold" in each.name]
-    if has_prompt:
+    if source.network.body.prompt:
         # Only the text transformer has a layer of 4 x 24 units.
         transformer = [each for each in graph.initializer if sorted(each.dims) == [24, 96]]
-        folds_both = trained.config.model == "rpt"
+        folds_both = source.config.model == "rpt"
         assert bool(transformer) != folds_both
-        assert "folded the text encoder" in result.stderr and "M weights" in result.stderr
-        assert ("and the prompt encoder" in result.stderr) == folds_both
+        assert "folded the text encoder" in said and "M weights" in said
+        assert ("and the prompt encoder" in said) == folds_both
 
 
-@pytest.mark.parametrize(
-    ("trained", "precision"), [("rpt", "fp16"), ("rpt-paper", "int8")], indirect=["trained"]
-)
-def test_a_lower_precision_finds_the_same_words(trained, precision, tmp_path):
+@pytest.mark.parametrize("precision", ["fp16", "int8"])
+def test_a_lower_precision_finds_the_same_words(exported, precision):
+    _, path, _ = exported
+    lower = convert(onnx.load(path), "", precision, 32, calibration=[pictures(path.parent)])
+    pixels, _ = PAGES[0]
+    found = Detector(open_onnx(lower.SerializeToString(), ""))(pixels)
+    assert len(found) > 0
+    np.testing.assert_allclose(found.boxes, Detector(path)(pixels).boxes, atol=2)
+
+
+def pictures(folder):
+    for index, (pixels, _) in enumerate(PAGES):
+        Image.fromarray(pixels).save(folder / f"{index}.png")
+    return folder
+
+
+@can_build
+@pytest.mark.parametrize("precision", ["fp32", "fp16"])
+def test_nvidias_builder_takes_it(exported, precision):
+    _, path, _ = exported
+    result = CliRunner().invoke(export, ["trt", str(path), "--precision", precision])
+    assert result.exit_code == 0, result.output
+    assert path.with_suffix(".trt").stat().st_size > 100_000
+
+
+@pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=REAL_GPU)])
+def test_its_checkpoint_runs_folded(trained, device, tmp_path):
     trained.save(tmp_path / "m.pth")
-    export_onnx(tmp_path / "m.pth", tmp_path / "m.onnx", precision)
-    pixels, words = PAGES[0]
-    assert iou_f(words, Detector(tmp_path / "m.onnx")(pixels)) == 100
+    detector = Detector(tmp_path / "m.pth", device=device)
+    for pixels, words in PAGES * (GRAPH_AFTER // 2):
+        assert iou_f(words, detector(pixels)) == 100
 
 
 def test_only_rpt_takes_a_prompt(tmp_path):

@@ -36,6 +36,18 @@ def test_tiles_give_the_maps_of_one_run(seed, monkeypatch):
         np.testing.assert_allclose(tiled[name], whole[name], atol=0.01)
 
 
+@pytest.mark.parametrize("seed", range(15))
+def test_runs_stay_within_the_sides_that_the_network_takes(seed):
+    rng = np.random.default_rng(seed)
+    pixels = rng.integers(0, 256, (*rng.choice([1, 70, 513, 900, 2100], 2), 3), np.uint8)
+    network, (low, high) = Blur(), (int(rng.integers(1, 400)), int(rng.integers(512, 1100)))
+    network.settings = Settings(min_side=low, max_side=high)
+    fitted, whole = (tiling.run_tiled(each, pixels)["other"] for each in (network, Blur()))
+    assert all(low <= side <= high for shape in network.shapes for side in shape)
+    assert fitted.shape == whole.shape
+    np.testing.assert_allclose(fitted[:-16, :-16], whole[:-16, :-16], atol=0.01)
+
+
 def test_reducing_averages_and_does_not_skip():
     stripes = np.zeros((400, 400, 3), np.uint8)
     stripes[:, ::8] = 240

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from rpt_runtime.console import command_app, one_line_errors, say
+from rpt_runtime.console import DeviceOption, command_app, one_line_errors, say
 
 app = command_app()
 
@@ -17,9 +17,27 @@ class Precision(str, Enum):
     int8 = "int8"
 
 
+Calibration = Annotated[
+    list[Path] | None,
+    typer.Option(metavar="DIR", help="Pictures for int8, not generated ones. Repeatable."),
+]
+Prompt = Annotated[
+    str | None, typer.Option(metavar="TEXT", help="For RPT, a word to fold in place of 'text'.")
+]
+
+
 @app.callback()
 def main() -> None:
     """Turn a checkpoint into a model that runs without PyTorch."""
+
+
+def _check_calibration(calibration: list[Path] | None, precision: Precision) -> None:
+    if calibration and precision != Precision.int8:
+        raise typer.BadParameter("--calibration goes with --precision int8")
+
+
+def _say_written(output: Path, precision: Precision) -> None:
+    say(f"wrote {output}: {precision.value}, {output.stat().st_size / 1e6:.1f} MB")
 
 
 @app.command()
@@ -32,28 +50,61 @@ def onnx(
     precision: Annotated[
         Precision, typer.Option(help="int8 is the fastest on a CPU.")
     ] = Precision.fp32,
-    calibration: Annotated[
-        list[Path] | None,
-        typer.Option(metavar="DIR", help="Pictures for int8, not generated ones. Repeatable."),
-    ] = None,
-    prompt: Annotated[
-        str | None, typer.Option(metavar="TEXT", help="For RPT, a word to fold in place of 'text'.")
-    ] = None,
+    calibration: Calibration = None,
+    prompt: Prompt = None,
 ) -> None:
     """Write an ONNX file, after checking it against the checkpoint."""
-    if calibration and precision != Precision.int8:
-        raise typer.BadParameter("--calibration goes with --precision int8")
+    _check_calibration(calibration, precision)
 
     from rpt_export.onnx_file import export_onnx
     from rpt_export.parity import LIMITS
 
     output = output or checkpoint.parent / f"{checkpoint.stem}.onnx"
     export = export_onnx(checkpoint, output, precision.value, calibration or (), prompt)
-    if export.folded:
-        say(f"folded the {' and the '.join(export.folded)} for the prompt {export.prompt!r}")
-        before, after = export.weights_before / 1e6, export.weights_after / 1e6
-        say(f"the network had {before:.1f} M weights, and the graph has {after:.1f} M")
+    for line in export.folding():
+        say(line)
     for backend, difference in export.differences.items():
         limit = LIMITS[precision.value]
         say(f"on {backend}, it differs from the checkpoint by {difference:.2g} (limit {limit})")
-    say(f"wrote {output}: {precision.value}, {output.stat().st_size / 1e6:.1f} MB")
+    _say_written(output, precision)
+
+
+@app.command()
+@one_line_errors
+def trt(
+    model: Annotated[Path, typer.Argument(help="A checkpoint, an ONNX file, or 'bundled'.")],
+    output: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="[default: the model's, with .trt]")
+    ] = None,
+    precision: Precision = Precision.fp16,
+    calibration: Calibration = None,
+    prompt: Prompt = None,
+    min_side: Annotated[int, typer.Option(min=1, max=4096, help="Smaller runs are padded.")] = 32,
+    max_side: Annotated[int, typer.Option(min=512, max=8192, help="Larger are tiled.")] = 1536,
+    usual: Annotated[
+        tuple[int, int], typer.Option(metavar="WIDTH HEIGHT", help="The size to tune for.")
+    ] = (1280, 720),
+    batch: Annotated[int, typer.Option(min=1, max=64, help="The largest batch.")] = 4,
+    timing_cache: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Read and extend it, to build sooner.")
+    ] = None,
+    device: DeviceOption = "auto",
+) -> None:
+    """Build a TensorRT engine and, where there is a GPU, check it against its source."""
+    _check_calibration(calibration, precision)
+    if min_side > max_side:
+        raise typer.BadParameter("--min-side is above --max-side")
+
+    from rpt_export.building import Sizes
+    from rpt_export.engine import export_engine
+
+    output = output or model.parent / f"{model.stem}.trt"
+    sizes = Sizes(min_side, max_side, *usual, batch)
+    difference = export_engine(
+        model, output, precision.value, sizes, calibration or (), prompt, timing_cache, device, say
+    )
+    if difference is None:
+        say("there is no GPU here, so the engine was NOT run or checked against its source")
+    else:
+        say(f"on the GPU, it differs from its source by {difference:.2g}")
+    _say_written(output, precision)

@@ -13,8 +13,8 @@ from rpt.checkpoint import load_checkpoint
 from rpt.synth.resources import Resources
 from rpt.torch_backend import TorchBackend
 from rpt_export.parity import LIMITS, compare
-from rpt_export.quantise import quantise
-from rpt_export.samples import calibration_pictures, check_batches
+from rpt_export.precisions import convert
+from rpt_export.samples import check_batches
 from rpt_export.tracing import trace
 from rpt_runtime.backends.opening import installed_backends, open_onnx
 from rpt_runtime.errors import InputError
@@ -31,6 +31,16 @@ class Export:
     prompt: str | None
     weights_before: int
     weights_after: int
+
+    def folding(self) -> list[str]:
+        """What to tell the user of it."""
+        if not self.folded:
+            return []
+        before, after = self.weights_before / 1e6, self.weights_after / 1e6
+        return [
+            f"folded the {' and the '.join(self.folded)} for the prompt {self.prompt!r}",
+            f"the network had {before:.1f} M weights, and the graph has {after:.1f} M",
+        ]
 
 
 def export_onnx(
@@ -53,18 +63,15 @@ def export_onnx(
     prompt = source.network.body.prompt
     settings, resources = source.config.detect, Resources.built_in()
     reference = TorchBackend(source.network, settings)
-    expected = [(batch, reference(batch)) for batch in check_batches(resources, settings.stride)]
+    expected = [(batch, reference(batch)) for batch in check_batches(resources, settings)]
 
     folded = source.network.folded()
-    model = trace(folded, settings.stride, half=precision == "fp16")
+    model = trace(folded, settings.stride)
     notes = {METADATA_KEY: settings.to_metadata()} | ({PROMPT_KEY: prompt} if prompt else {})
     onnx.helper.set_model_props(model, notes)
     before = sum(each.numel() for each in source.network.parameters())
     after = sum(math.prod(each.dims) for each in model.graph.initializer)
-    if precision == "int8":
-        pictures = calibration_pictures(resources, calibration, settings.stride)
-        model = quantise(model, pictures, lambda m: open_onnx(m.SerializeToString(), str(output)))
-    onnx.checker.check_model(model)
+    model = convert(model, str(output), precision, settings.stride, calibration)
 
     content = model.SerializeToString()
     differences = {

@@ -1,4 +1,4 @@
-"""Does an exported model give the same maps as its checkpoint?"""
+"""Does an exported model give the same maps as its source?"""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ _STEADYING = 200
 
 
 class ParityError(RptError):
-    """The export does not compute what the checkpoint does."""
+    """The export does not compute what its source does."""
 
 
 def compare(exported: Backend, expected: Iterable[tuple[Pixels, Maps]], precision: str) -> float:
@@ -28,12 +28,12 @@ def compare(exported: Backend, expected: Iterable[tuple[Pixels, Maps]], precisio
         ours = exported(batch)
         place = f"on {exported.name} at batch x height x width {batch.shape[:3]}"
         if {k: v.shape for k, v in ours.items()} != {k: v.shape for k, v in theirs.items()}:
-            raise ParityError(f"the export gives other maps than the checkpoint {place}")
+            raise ParityError(f"the export gives other maps than its source {place}")
         for name in theirs:
             difference = _difference(name, ours, theirs, precision)
             if not difference <= LIMITS[precision]:
                 raise ParityError(
-                    f"the export's {name} map differs from the checkpoint's by {difference:.3g} "
+                    f"the export's {name} map differs from its source's by {difference:.3g} "
                     f"(limit {LIMITS[precision]}) {place}; no file was written"
                 )
             worst = max(worst, difference)

@@ -12,7 +12,7 @@ from onnx import helper, numpy_helper
 from rpt_runtime.pictures import Pixels
 
 # x86 without VNNI adds two byte products in 16 bits. With 7-bit weights that cannot overflow.
-WEIGHT_LIMIT = 63
+WEIGHT_LIMIT, GPU_WEIGHT_LIMIT = 63, 127
 # Of each picture's activations, this share must fit. Clipping the rest buys finer steps.
 KEPT = 0.99999
 
@@ -20,9 +20,15 @@ Run = Callable[[Pixels], Mapping[str, NDArray[np.float32]]]
 
 
 def quantise(
-    model: onnx.ModelProto, pictures: Iterable[Pixels], load: Callable[[onnx.ModelProto], Run]
+    model: onnx.ModelProto,
+    pictures: Iterable[Pixels],
+    load: Callable[[onnx.ModelProto], Run],
+    for_tensorrt: bool = False,
 ) -> onnx.ModelProto:
-    """Return an int8 copy of an fp32 graph. `load` makes a graph runnable, to calibrate it."""
+    """Return an int8 copy of an fp32 graph. `load` makes a graph runnable, to calibrate it.
+
+    TensorRT takes signed integers only, so for it the first layer stays in fp32.
+    """
     result = onnx.ModelProto()
     result.CopyFrom(model)
     graph = result.graph
@@ -33,7 +39,8 @@ def quantise(
     computed = {node.output[0] for node in nodes} - {transposed}
     names = [node.input[0] for node in nodes if node.op_type in ("Conv", "Resize")]
     limits = _calibrate(model, [n for n in dict.fromkeys(names) if n in computed], pictures, load)
-    unsigned = {node.output[0] for node in nodes if node.op_type == "Relu"}
+    unsigned = {node.output[0] for node in nodes if node.op_type == "Relu" and not for_tensorrt}
+    weight_limit = GPU_WEIGHT_LIMIT if for_tensorrt else WEIGHT_LIMIT
     weights = {each.name: numpy_helper.to_array(each) for each in graph.initializer}
     graph.ClearField("node")
 
@@ -50,17 +57,17 @@ def quantise(
     def add(op: str, inputs: list[str], output: str, **attributes: object) -> None:
         graph.node.append(helper.make_node(op, inputs, [output], **attributes))  # type: ignore[arg-type]
 
-    # The pixels are bytes already, so dequantising them replaces the cast and the scaling.
-    add("DequantizeLinear", ["pixels", *steps("pixels", 1 / 255, np.uint8)], scaling.output[0])
+    if not for_tensorrt:
+        # The pixels are bytes already, so dequantising them replaces the cast and the scaling.
+        add("DequantizeLinear", ["pixels", *steps("pixels", 1 / 255, np.uint8)], scaling.output[0])
+        nodes = [node for node in nodes if node is not cast and node is not scaling]
     for original in nodes:
-        if original in (cast, scaling):
-            continue
         node = onnx.NodeProto()
         node.CopyFrom(original)
         output = node.output[0]
-        if node.op_type == "Conv":
+        if node.op_type == "Conv" and (node.input[0] in limits or not for_tensorrt):
             name, kernel = node.input[1], weights[node.input[1]]
-            scale = np.maximum(np.abs(kernel).max((1, 2, 3)), 1e-8) / WEIGHT_LIMIT
+            scale = np.maximum(np.abs(kernel).max((1, 2, 3)), 1e-8) / weight_limit
             whole = np.rint(kernel / scale[:, None, None, None]).astype(np.int8)
             inputs = [constant(f"{name}.int8", whole), *steps(name, scale, np.int8)]
             node.input[1] = f"{name}.real"
@@ -75,11 +82,48 @@ def quantise(
         add("QuantizeLinear", [node.output[0], *step], f"{output}.int8")
         add("DequantizeLinear", [f"{output}.int8", *step], output)
 
+    _drop_unused(graph)
+    return result
+
+
+def is_quantised(model: onnx.ModelProto) -> bool:
+    return any(node.op_type == "DequantizeLinear" for node in model.graph.node)
+
+
+def dequantise(model: onnx.ModelProto) -> onnx.ModelProto:
+    """Undo `quantise`, but for the rounding of the weights."""
+    result = onnx.ModelProto()
+    result.CopyFrom(model)
+    graph = result.graph
+    graph.ClearField("node")
+    constants = {each.name: numpy_helper.to_array(each) for each in graph.initializer}
+    exact: dict[str, str] = {}
+    for original in model.graph.node:
+        node = onnx.NodeProto()
+        node.CopyFrom(original)
+        node.input[:] = [exact.get(name, name) for name in node.input]
+        if node.op_type not in ("QuantizeLinear", "DequantizeLinear"):
+            graph.node.append(node)
+        elif node.input[0] == "pixels":
+            real = "pixels.cast"
+            graph.node.append(
+                helper.make_node("Cast", ["pixels"], [real], to=onnx.TensorProto.FLOAT)
+            )
+            graph.node.append(helper.make_node("Mul", [real, node.input[1]], node.output))
+        elif node.input[0] in constants:
+            kernel = constants[node.input[0]] * constants[node.input[1]][:, None, None, None]
+            graph.initializer.append(numpy_helper.from_array(kernel, node.output[0]))
+        else:
+            exact[node.output[0]] = node.input[0]
+    _drop_unused(graph)
+    return result
+
+
+def _drop_unused(graph: onnx.GraphProto) -> None:
     used = {name for node in graph.node for name in node.input}
     needed = [each for each in graph.initializer if each.name in used]
     graph.ClearField("initializer")
     graph.initializer.extend(needed)
-    return result
 
 
 def _calibrate(

@@ -12,6 +12,7 @@ from rpt.synth.generate import make_picture
 from rpt.synth.resources import Resources
 from rpt_runtime.errors import InputError
 from rpt_runtime.pictures import SUFFIXES, Pixels, read_picture
+from rpt_runtime.settings import Settings
 from rpt_runtime.tiling import resize, round_up
 
 CALIBRATION_PICTURES = 32
@@ -20,10 +21,18 @@ CALIBRATION_PIXELS = 400_000  # of each picture's middle
 CHECK_SHAPES = ((1, 15, 20), (3, 9, 7), (1, 2, 19), (1, 1, 1))
 
 
-def check_batches(resources: Resources, stride: int) -> list[Pixels]:
+def check_batches(resources: Resources, settings: Settings, most: int = 3) -> list[Pixels]:
+    """Batches of at most `most` pictures, with sides that the network takes."""
     pictures = (make_picture(resources, 0, index).image for index in range(100))
+
+    def side(strides: int) -> int:
+        wanted = min(max(strides * settings.stride, settings.min_side), settings.max_side)
+        return round_up(wanted, settings.stride)
+
     return [
-        np.stack([_middle(next(pictures), rows * stride, columns * stride) for _ in range(batch)])
+        np.stack(
+            [_middle(next(pictures), side(rows), side(columns)) for _ in range(min(batch, most))]
+        )
         for batch, rows, columns in CHECK_SHAPES
     ]
 

@@ -13,11 +13,8 @@ from rpt.models.network import Network
 OPSET = 18  # the oldest that PyTorch's exporter writes, and TensorRT 10.3 reads it
 
 
-def trace(folded: Network, stride: int, half: bool) -> onnx.ModelProto:
-    """The graph takes any batch, and any height and width that `stride` divides.
-
-    With `half`, `folded` itself becomes fp16.
-    """
+def trace(folded: Network, stride: int) -> onnx.ModelProto:
+    """The graph takes any batch, and any height and width that `stride` divides."""
     example = torch.zeros(2, 9 * stride, 11 * stride, 3, dtype=torch.uint8)
     with torch.no_grad():
         names = list(folded(example))
@@ -28,7 +25,7 @@ def trace(folded: Network, stride: int, half: bool) -> onnx.ModelProto:
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
         program = torch.onnx.export(
-            folded.half() if half else folded,
+            folded,
             (example,),
             input_names=["pixels"],
             output_names=names,

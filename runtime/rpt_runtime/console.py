@@ -12,12 +12,13 @@ from typing import Annotated, ParamSpec
 import typer
 
 from rpt_runtime.errors import RptError
+from rpt_runtime.settings import DEVICES
 
 P = ParamSpec("P")
 
 
 def _checked_device(name: str) -> str:
-    if not re.fullmatch(r"auto|cpu|cuda(:\d+)?", name):
+    if not re.fullmatch(DEVICES, name):
         raise typer.BadParameter("give auto, cpu, cuda or cuda:N")
     return name
 

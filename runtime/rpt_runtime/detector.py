@@ -28,6 +28,7 @@ from rpt_runtime.pictures import (
     read_pages,
 )
 from rpt_runtime.reading_order import reading_order
+from rpt_runtime.tiling import round_up
 
 SCALES = (0.01, 8.0)
 
@@ -41,7 +42,7 @@ class Detector:
             print(page.index, len(page))
 
     Args:
-        engine: An ONNX file from ``rpt-export``, or a checkpoint if PyTorch is installed.
+        engine: An ONNX file or a TensorRT engine from ``rpt-export``, or a checkpoint.
         device: ``auto``, ``cpu``, ``cuda`` or ``cuda:N``.
         backend: What runs an ONNX file: ``auto``, ``openvino`` or ``onnxruntime``.
         threads: How many cores the network may use. By default, all.
@@ -122,11 +123,14 @@ class Detector:
 
 def _check_maps(backend: Backend, path: Path) -> None:
     """Refuse a file whose graph does not fit its settings now, and not at some later picture."""
-    stride = backend.settings.stride
+    stride, longest = backend.settings.stride, backend.settings.max_side
+    height = round_up(backend.settings.min_side, stride)
+    width = min(height + 2 * stride, longest)
     cause = "its network does not turn pixels into RPT's maps"
     with blaming(path, cause):
-        maps = backend(np.zeros((1, stride, 3 * stride, 3), np.uint8))
+        maps = backend(np.zeros((1, height, width, 3), np.uint8))
         for each in (maps["probability"], *maps.values()):
-            rows = each.shape[2]
-            if each.shape != (1, 1, rows, 3 * rows) or stride % rows or each.dtype != np.float32:
+            step = height // each.shape[2]
+            fits = each.shape == (1, 1, height / step, width / step) and stride % step == 0
+            if not fits or each.dtype != np.float32:
                 raise InputError(path, cause)

@@ -12,6 +12,15 @@ class RptError(Exception):
     """Something is wrong with the call, its files or the installation."""
 
 
+class NoGpuError(RptError):
+    """A GPU was asked for, and it, its driver or a library for it is missing."""
+
+
+class OutOfGpuMemoryError(RptError):
+    def __str__(self) -> str:
+        return "the GPU is out of memory; free some, or use smaller pictures or batches"
+
+
 class InputError(RptError):
     """A file or another input cannot be used. It prints as ``source: cause``."""
 

@@ -10,6 +10,7 @@ from rpt_runtime.errors import InputError
 
 FORMAT = 1
 METADATA_KEY = "rpt"
+DEVICES = r"auto|cpu|cuda(:[0-9]+)?"
 
 
 def bounded(default: float, low: float, high: float) -> Any:
@@ -44,6 +45,9 @@ class Settings:
 
     # The network's input sides are multiples of this.
     stride: int = bounded(32, 1, 256)
+    # The sides that the network takes. Smaller pictures are padded, and larger ones tiled.
+    min_side: int = bounded(1, 1, 4096)
+    max_side: int = bounded(65536, 512, 65536)
     # A larger picture is reduced to this many pixels for the first look.
     pixels: int = bounded(1_000_000, 1024, 16_000_000)
     # Unless it is 0, each picture is instead scaled to this shorter side, as papers test.
@@ -61,6 +65,8 @@ class Settings:
 
     def __post_init__(self) -> None:
         check_fields(self)
+        if self.min_side > self.max_side or 4 * self.stride > self.max_side:
+            raise ValueError("max_side must be at least min_side, and four strides")
 
     def to_metadata(self) -> str:
         return json.dumps({"format": FORMAT, "settings": asdict(self)})

@@ -35,14 +35,16 @@ def run_tiled(backend: Backend, pixels: Pixels) -> Maps:
 
     Tiles are joined as maps, before any word is cut out, so no word lies on a seam.
     """
-    stride = backend.settings.stride
+    stride, longest = backend.settings.stride, backend.settings.max_side
     height, width = (round_up(side, stride) for side in pixels.shape[:2])
-    tile_height, rows = _cuts(height, max(TILE_PIXELS // width, math.isqrt(TILE_PIXELS)), stride)
-    tile_width, columns = _cuts(width, TILE_PIXELS // tile_height, stride)
+    limit = max(TILE_PIXELS // min(width, longest), math.isqrt(TILE_PIXELS))
+    tile_height, rows = _cuts(height, min(limit, longest), stride)
+    tile_width, columns = _cuts(width, min(TILE_PIXELS // tile_height, longest), stride)
 
     # A new shape costs a backend more than a small run does, so small runs share a few shapes.
     grid = round_up(SMALL_GRID, stride) if max(height, width) <= 4 * SMALL_GRID else stride
-    run_height, run_width = round_up(tile_height, grid), round_up(tile_width, grid)
+    shortest = round_up(backend.settings.min_side, stride)
+    run_height, run_width = (max(round_up(n, grid), shortest) for n in (tile_height, tile_width))
 
     def unpadded(each: NDArray[np.float32]) -> NDArray[np.float32]:
         step = run_height // len(each)

@@ -5,10 +5,10 @@ from __future__ import annotations
 import math
 import sys
 import threading
-from collections import Counter
 from types import ModuleType
 from typing import Any
 
+from rpt_runtime.backends.per_shape import PerShape, Shape
 from rpt_runtime.backends.protocol import Maps
 from rpt_runtime.pictures import Pixels
 from rpt_runtime.settings import METADATA_KEY, Settings
@@ -53,29 +53,20 @@ class OpenVinoBackend:
         self._names = [output.any_name for output in model.outputs]  # compiling adds aliases
         self._options = _OPTIONS | {"INFERENCE_NUM_THREADS": threads or 0}
         self._any_shape = self._compile(model)
-        self._by_shape: dict[tuple[int, ...], Any] = {}
-        self._pixels: Counter[tuple[int, ...]] = Counter()
+        self._fixed = PerShape[Any](FIXED_AFTER, FIXED_SHAPES)
         self._running = threading.Lock()
 
     def __call__(self, batch: Pixels) -> Maps:
         # One run already uses every core, so threads take turns and share its buffers.
         with self._running:
-            outputs = self._request(batch.shape).infer(batch, share_inputs=True).to_tuple()
+            fixed = self._fixed.get(batch.shape, self._compile_for, math.prod(batch.shape[:3]))
+            outputs = (fixed or self._any_shape).infer(batch, share_inputs=True).to_tuple()
         return dict(zip(self._names, outputs, strict=True))
 
-    def _request(self, shape: tuple[int, ...]) -> Any:
-        """A shape that keeps coming, as in a video, earns a faster graph of its own."""
-        if shape not in self._by_shape:
-            self._pixels[shape] += math.prod(shape[:3])
-            if self._pixels[shape] < FIXED_AFTER:
-                return self._any_shape
-            del self._pixels[shape]
-            if len(self._by_shape) == FIXED_SHAPES:
-                del self._by_shape[next(iter(self._by_shape))]
-            fixed = self._model.clone()
-            fixed.reshape(list(shape))
-            self._by_shape[shape] = self._compile(fixed)
-        return self._by_shape[shape]
+    def _compile_for(self, shape: Shape) -> Any:
+        fixed = self._model.clone()
+        fixed.reshape(list(shape))
+        return self._compile(fixed)
 
     def _compile(self, model: Any) -> Any:
         return self._core.compile_model(model, "CPU", self._options).create_infer_request()

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from rpt_runtime.pictures import Pixels
 from rpt_runtime.settings import Settings
 
-# Each is [B, 1, h, w]. "probability" is always there; "log_distance" and "fine_print" may be.
+# Each is [B, 1, h, w]. "probability" is always there; others, such as "score", may be.
 Maps = dict[str, NDArray[np.float32]]
 
 
@@ -19,5 +19,5 @@ class Backend(Protocol):
     settings: Settings
 
     def __call__(self, batch: Pixels) -> Maps:
-        """Run RGB pixels [B, H, W, 3]. Several threads may call this at once."""
+        """Run RGB pixels [B, H, W, 3]. Threads may share what `open_backend` returns."""
         ...

@@ -7,8 +7,10 @@ import threading
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import nullcontext
 from dataclasses import dataclass, replace
 
+from rpt_runtime.backends.batching import Batcher
 from rpt_runtime.detections import Detections
 from rpt_runtime.detector import Detector
 from rpt_runtime.errors import InputError, RptError
@@ -16,6 +18,7 @@ from rpt_runtime.jobs.inputs import Input, can_block, find_inputs
 from rpt_runtime.pictures import PDF_DPI, Picture
 
 AHEAD = 4  # pictures under way at once
+AHEAD_ON_GPU = 12  # one batch being decoded, one in the network and one being post-processed
 AHEAD_PIXELS = 64_000_000  # in all of them; a larger picture is worked on alone
 
 
@@ -55,14 +58,17 @@ def events(
     start: Callable[[Input], int | None] = lambda source: 0,
 ) -> Generator[Event, None, None]:
     """Yield each input, then its results. `start` gives its first page, or None for no page."""
-    pool = ThreadPoolExecutor(AHEAD)  # has no thread until it is given work
-    turn = threading.Lock()
+    on_gpu = isinstance(detector.backend, Batcher)
+    ahead = AHEAD_ON_GPU if on_gpu else AHEAD
+    pool = ThreadPoolExecutor(ahead)  # has no thread until it is given work
+    # On a CPU, one picture keeps all the cores busy. A GPU leaves them free for the others.
+    turn = nullcontext() if on_gpu else threading.Lock()
     queue: deque[tuple[Input | InputError | Future[Page | InputError], int]] = deque()
 
     def detect(source: Input, picture: Picture) -> Page | InputError:
         try:
             detector.prefetch(picture)
-            with turn:  # one picture keeps the network's threads busy
+            with turn:
                 return Page(picture, replace(detector(picture), source=source.name))
         except Exception as error:
             return _failure(source, error)
@@ -71,7 +77,7 @@ def events(
         """Yield what is ready, and wait until no more than this much is under way."""
         while queue:
             sizes = [size for _, size in queue if size]
-            fits = len(sizes) <= pictures and sum(sizes) <= pixels and len(queue) <= 4 * AHEAD
+            fits = len(sizes) <= pictures and sum(sizes) <= pixels and len(queue) <= 4 * ahead
             head = queue[0][0]
             if fits and isinstance(head, Future) and not head.done():
                 return
@@ -84,7 +90,7 @@ def events(
             queue.append((source, 0))
             # Results must not wait behind a read that may take for ever.
             slow = source.live or can_block(source.name)
-            yield from due() if slow else due(AHEAD - 1, AHEAD_PIXELS)
+            yield from due() if slow else due(ahead - 1, AHEAD_PIXELS)
             for picture in _read(source, start(source), dpi):
                 if isinstance(picture, InputError):
                     queue.append((picture, 0))
@@ -95,7 +101,7 @@ def events(
                     yield from due()
                     yield detect(source, picture)
                 else:
-                    yield from due(AHEAD - 1, AHEAD_PIXELS - size)
+                    yield from due(ahead - 1, AHEAD_PIXELS - size)
                     queue.append((pool.submit(detect, source, picture), size))
                 first = False
                 del picture

@@ -1,0 +1,86 @@
+"""ONNX files on ONNX Runtime, on any CPU or on CUDA."""
+
+from __future__ import annotations
+
+import os
+import re
+import sys
+from contextlib import redirect_stdout
+from importlib.util import find_spec
+from types import ModuleType
+
+from rpt_runtime.backends.protocol import Maps
+from rpt_runtime.errors import NoGpuError, OutOfGpuMemoryError, RptError
+from rpt_runtime.pictures import Pixels
+from rpt_runtime.settings import METADATA_KEY, Settings
+
+_FATAL_ONLY = 4
+_CUDA = "CUDAExecutionProvider"
+
+
+def import_onnxruntime() -> ModuleType:
+    """Import it with its telemetry off."""
+    os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # read when the library starts
+    import onnxruntime
+
+    onnxruntime.disable_telemetry_events()  # for Windows, which ignores the variable
+    return onnxruntime
+
+
+class OnnxRuntimeBackend:
+    name = "onnxruntime"
+
+    def __init__(self, content: bytes, source: str, threads: int | None = None) -> None:
+        onnxruntime = import_onnxruntime()
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = threads or 0
+        options.log_severity_level = _FATAL_ONLY  # errors arrive as exceptions
+        options.enable_mem_pattern = False  # it would keep a plan for every picture size
+        self._session = onnxruntime.InferenceSession(content, options, ["CPUExecutionProvider"])
+        stored = self._session.get_modelmeta().custom_metadata_map.get(METADATA_KEY)
+        self.settings = Settings.from_metadata(stored, source)
+        self._names = [output.name for output in self._session.get_outputs()]
+
+    def __call__(self, batch: Pixels) -> Maps:
+        return dict(zip(self._names, self._session.run(None, {"pixels": batch}), strict=True))
+
+
+class OnnxRuntimeCudaBackend(OnnxRuntimeBackend):
+    """It opens the model on the CPU first, so that a bad file is not blamed on the GPU."""
+
+    name = "onnxruntime-cuda"
+
+    def __init__(self, content: bytes, source: str, index: int) -> None:
+        if (
+            not find_spec("onnxruntime")
+            or _CUDA not in import_onnxruntime().get_available_providers()
+        ):
+            raise NoGpuError(
+                "on a GPU, ONNX files need onnxruntime-gpu; in the checkout, "
+                "run: pip uninstall onnxruntime; pip install '.[cuda]'"
+            )
+        super().__init__(content, source)
+        onnxruntime = import_onnxruntime()
+        with redirect_stdout(sys.stderr):  # it prints its troubles, and stdout is for results
+            onnxruntime.preload_dlls()  # finds CUDA and cuDNN in their pip packages
+        self._session.disable_fallback()  # or a failure would move it back to the CPU
+        # The default search times every algorithm again for each new size.
+        options = {"device_id": index, "cudnn_conv_algo_search": "HEURISTIC"}
+        missing = f"ONNX Runtime cannot use cuda:{index}; it needs an NVIDIA driver, CUDA and cuDNN"
+        try:
+            self._session.set_providers([(_CUDA, options), "CPUExecutionProvider"])
+        except Exception as error:
+            raise _out_of_memory(error) or NoGpuError(missing) from error
+        if _CUDA not in self._session.get_providers():  # it leaves out what does not load
+            raise NoGpuError(missing)
+
+    def __call__(self, batch: Pixels) -> Maps:
+        try:
+            return super().__call__(batch)
+        except Exception as error:
+            raise _out_of_memory(error) or RptError(f"the GPU failed: {error}") from error
+
+
+def _out_of_memory(error: Exception) -> OutOfGpuMemoryError | None:
+    said = re.search("out of memory|failed to allocate|alloc_failed", str(error), re.IGNORECASE)
+    return OutOfGpuMemoryError() if said else None
