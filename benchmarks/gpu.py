@@ -83,7 +83,9 @@ def main(
     with closing(Gpu(0)) as gpu:
         print(gpu.name)
     samples = read_dataset(data) if data else []
-    failed = subprocess.run([sys.executable, "-m", "pytest", "-m", "gpu"], cwd=ROOT).returncode
+    failed = subprocess.run(
+        [sys.executable, "-m", "pytest", "-m", "gpu", "-n0"], cwd=ROOT
+    ).returncode
     frame = resize(read_picture(ROOT / "docs" / "example.jpg"), WIDTH, HEIGHT)
     batch = np.stack([frame] * BATCH)
     print(f"| Frames a second | Network | In batches of {BATCH} | Frame to polygons | IoU F |")

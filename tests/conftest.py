@@ -1,7 +1,12 @@
+import os
+
 import pytest
 from drawn import write_set
 
 from rpt_runtime import Detector
+
+# The tests run in a process for each core, and PyTorch's threads would fight over them.
+os.environ["OMP_NUM_THREADS"] = "1"
 
 TINY = """
 model = "edge"

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
+import io
 import os
 import re
-import sys
 from contextlib import redirect_stdout
 from importlib.util import find_spec
 from types import ModuleType
@@ -61,12 +61,15 @@ class OnnxRuntimeCudaBackend(OnnxRuntimeBackend):
             )
         super().__init__(content, source)
         onnxruntime = import_onnxruntime()
-        with redirect_stdout(sys.stderr):  # it prints its troubles, and stdout is for results
+        onnxruntime.set_default_logger_severity(_FATAL_ONLY)
+        with redirect_stdout(io.StringIO()) as printed:  # stdout is for results
             onnxruntime.preload_dlls()  # finds CUDA and cuDNN in their pip packages
         self._session.disable_fallback()  # or a failure would move it back to the CPU
         # The default search times every algorithm again for each new size.
         options = {"device_id": index, "cudnn_conv_algo_search": "HEURISTIC"}
         missing = f"ONNX Runtime cannot use cuda:{index}; it needs an NVIDIA driver, CUDA and cuDNN"
+        if trouble := re.search(r"Failed to load [^:]+", printed.getvalue()):
+            missing += f" ({trouble[0]})"
         try:
             self._session.set_providers([(_CUDA, options), "CPUExecutionProvider"])
         except Exception as error:
