@@ -14,7 +14,7 @@ import shapely
 from drawn import corners, iou_f, page
 from PIL import Image
 
-from rpt.data.labels import Word
+from rpt.data.words import Word
 from rpt_runtime import Detections, Detector, InputError
 from rpt_runtime.backends import openvino_cpu
 from rpt_runtime.backends.opening import installed_backends
@@ -173,3 +173,17 @@ def test_detections_slice_convert_and_draw():
     assert drawn[80, 100].any() and not drawn[60, 100].any() and not blank.any()
     with pytest.raises(ValueError, match="2 polygons"):
         Detections(found.polygons, found.scores[:1], 100, 80)
+
+
+def test_ctrl_c_still_works_after_detectors_are_freed_in_any_order():
+    program = """
+import signal
+from rpt_runtime import Detector
+first, second = Detector(), Detector()
+del first, second
+try:
+    signal.raise_signal(signal.SIGINT)
+except KeyboardInterrupt:
+    print("caught")
+"""
+    assert subprocess.check_output([sys.executable, "-c", program], text=True) == "caught\n"

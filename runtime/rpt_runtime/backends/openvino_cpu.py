@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import sys
 import threading
+from functools import cache
 from types import ModuleType
 from typing import Any
 
@@ -26,7 +27,7 @@ _OPTIONS = {
     "CPU_RUNTIME_CACHE_CAPACITY": 800,
 }
 _CONVERTER = "openvino.tools.ovc"
-_importing = threading.Lock()
+_importing = threading.RLock()
 
 
 def import_openvino() -> ModuleType:
@@ -41,11 +42,20 @@ def import_openvino() -> ModuleType:
     return __import__("openvino")
 
 
+@cache
+def shared_core() -> Any:
+    """One for the process. Each core swaps the stack that signals run on, and swaps it back when
+    it is freed, so two cores that are freed in the wrong order make Ctrl-C a crash.
+    """
+    return import_openvino().Core()
+
+
 class OpenVinoBackend:
     name = "openvino"
 
     def __init__(self, content: bytes, source: str, threads: int | None = None) -> None:
-        self._core = import_openvino().Core()
+        with _importing:
+            self._core = shared_core()
         self._model = model = self._core.read_model(content)
         key = ["framework", METADATA_KEY]
         stored = model.get_rt_info(key).astype(str) if model.has_rt_info(key) else None
