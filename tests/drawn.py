@@ -3,7 +3,7 @@
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
-from rpt.data.labels import Word
+from rpt.data.words import Word
 from rpt.evaluation.measures import count
 
 WORDS = ["Harbour", "OPEN", "bridge", "2048", "Market", "daily", "EXIT", "platform", "Thanks"]

@@ -342,7 +342,8 @@ def test_a_closed_pipe_ends_quietly():
 
 
 def test_a_terminal_gets_a_summary(monkeypatch):
-    monkeypatch.setattr("rpt_runtime.jobs.run._is_terminal", lambda stream: stream is sys.stdout)
+    monkeypatch.setattr("rpt_runtime.jobs.run.is_terminal", lambda stream: stream is sys.stdout)
+    monkeypatch.setattr("rpt_runtime.jobs.output.is_terminal", lambda stream: stream is sys.stdout)
     picture("a\x1b.png")
     pages("p.tif", 2)
     assert detect("a\x1b.png", "p.tif", "gone", "--draw", "out", status=1).stdout.splitlines() == [

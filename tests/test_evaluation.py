@@ -1,13 +1,16 @@
 import json
+import shutil
 from pathlib import Path
 
 import numpy as np
 import pytest
 import shapely
 from drawn import corners, one_line
+from PIL import Image
 from typer.testing import CliRunner
 
-from rpt.data.labels import Word
+from rpt.data.words import Word
+from rpt.evaluation import mistakes
 from rpt.evaluation.cli import app
 from rpt.evaluation.measures import Counts, count
 from rpt_runtime.cli import app as detect
@@ -89,7 +92,7 @@ def test_pictures_without_detections_count_as_missed(labelled, tmp_path):
 
 
 def test_bad_input_gets_one_line(labelled, tmp_path):
-    one_line(run(tmp_path / "none"), "none: no such folder")
+    one_line(run(tmp_path / "none"), "none: no such file or folder")
     one_line(run(labelled, "--detections", tmp_path / "no.zip"), "no.zip: no such file")
     (tmp_path / "bad.zip").write_bytes(b"PK\x03\x04")
     one_line(run(labelled, "--detections", tmp_path / "bad.zip"), "bad.zip: not a folder or")
@@ -97,3 +100,21 @@ def test_bad_input_gets_one_line(labelled, tmp_path):
     one_line(run(labelled, "--detections", tmp_path / "bad.jsonl"), "bad.jsonl, line 2")
     (tmp_path / "stranger.txt").write_text("")
     one_line(run(labelled, "--detections", tmp_path), "stranger")
+
+
+def test_the_worst_pictures_are_drawn_first_with_their_mistakes(labelled, tmp_path):
+    saved, out = shutil.copytree(labelled / "gt", tmp_path / "saved"), tmp_path / "out"
+    (saved / "gt_p7.txt").write_text("")
+    with (saved / "gt_p3.txt").open("a") as file:
+        file.write("\n100,140,150,140,150,158,100,158,extra")
+    assert run(labelled, "--detections", saved, "--draw", out).exit_code == 0
+    first, second, third, *_ = sorted(out.iterdir())
+    assert (first.name, second.name) == ("01-p7.jpg", "02-p3.jpg")
+
+    def shows(path, colour):
+        return (np.abs(np.asarray(Image.open(path), int) - colour).max(2) < 70).sum() > 20
+
+    colours = mistakes.HIT, mistakes.MISS, mistakes.FALSE_ALARM
+    shown = [[shows(path, colour) for colour in colours] for path in (first, second, third)]
+    assert shown == [[False, True, False], [True, False, True], [True, False, False]]
+    one_line(run(labelled, "--draw", out), "is not empty")

@@ -17,7 +17,7 @@ from rpt_runtime.jobs.detection import detect_all
 from rpt_runtime.jobs.drawings import Drawings
 from rpt_runtime.jobs.inputs import Input, find_inputs
 from rpt_runtime.jobs.report import Report, harmless
-from rpt_runtime.pictures import Picture
+from rpt_runtime.jobs.stamped import StampedFolder
 
 
 class Frame:
@@ -34,6 +34,8 @@ class Frame:
 
 class Blind:
     """A detector that finds nothing."""
+
+    backend = None
 
     def prefetch(self, picture):
         pass
@@ -152,7 +154,7 @@ def test_decoding_overlaps_with_detection(monkeypatch):
 
 
 def draw(name, picture, frames=1):
-    with Drawings(Path("out"), [name], 200, Picture.pixels).of(Input(name)) as add:
+    with Drawings(StampedFolder(Path("out"), [name]), 200, Frame.pixels).of(Input(name)) as add:
         for _ in range(frames):
             path = add(picture, Blind()(picture))
     return path

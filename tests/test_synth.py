@@ -9,9 +9,10 @@ from PIL import Image, ImageFont
 from typer.testing import CliRunner
 
 from rpt.data.datasets import read_dataset, split
+from rpt.data.words import DONT_CARE
 from rpt.synth import documents, scenes, wear
 from rpt.synth.backgrounds import clear_patch, read_patches
-from rpt.synth.canvas import DONT_CARE, Canvas, Label, flat, grey
+from rpt.synth.canvas import Canvas, Label, flat, grey
 from rpt.synth.cli import app
 from rpt.synth.corpus import Corpus, read_words
 from rpt.synth.fonts import BUILT_IN, Face, Fonts, glyph

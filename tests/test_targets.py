@@ -11,8 +11,8 @@ from rpt.config import Config, DataConfig
 from rpt.data.augment import cut, random_warp
 from rpt.data.batches import Batches
 from rpt.data.datasets import Sample, read_dataset
-from rpt.data.labels import Word
 from rpt.data.targets import draw_targets, shrink_words
+from rpt.data.words import Word
 from rpt_runtime import _postproc
 
 IDENTITY = np.eye(2, 3, dtype=np.float32)
@@ -66,7 +66,8 @@ def test_pixels_and_labels_move_together(seed):
     warp[:, 2] = rng.uniform(150, 170, 2) - warp[:, :2] @ (1000, 1000)
     moments = cv2.moments(cut(rng, pixels, warp, 320)[..., 0])
     centre = np.array([moments["m10"], moments["m01"]]) / moments["m00"] + 0.5
-    np.testing.assert_allclose(centre, warp @ (1000, 1000, 1), atol=0.15)
+    # Sampling a hard edge moves it a little; a wrong convention would move it by 0.25 or 0.5.
+    np.testing.assert_allclose(centre, warp @ (1000, 1000, 1), atol=0.2)
 
 
 def test_a_batch_depends_on_its_step_and_not_on_the_cache(labelled):
@@ -82,6 +83,6 @@ def test_a_batch_depends_on_its_step_and_not_on_the_cache(labelled):
 def test_a_large_picture_is_reduced_unless_its_words_are_small(tmp_path, font_size, width):
     pixels, words = page(2000, 2000, font_size, leading=6)
     Image.fromarray(pixels).save(tmp_path / "page.bmp")
-    (picture,) = Batches([[Sample(tmp_path / "page.bmp", words)]], Config()).pictures
-    assert picture.pixels().shape == (width, width, 3)
+    (picture,) = Batches([[Sample(tmp_path / "page.bmp", words)]], Config()).prepared.values()
+    assert picture.pixels.shape == (width, width, 3)
     np.testing.assert_allclose(picture.regions.boxes[0], words[0].polygon * width / 2000)

@@ -6,10 +6,13 @@ import subprocess
 import sys
 import time
 
+import numpy as np
 import pytest
 import torch
 from drawn import one_line, write_set
 from filelock import FileLock
+from PIL import Image
+from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 from typer.testing import CliRunner
 
 from rpt.checkpoint import Checkpoint, load_checkpoint
@@ -91,7 +94,7 @@ def test_fine_tuning_starts_from_the_bundled_weights(labelled, tmp_path):
 def test_bad_input_gets_one_line(tiny, labelled, tmp_path):
     out = tmp_path / "run"
     one_line(run("egde", labelled, out), "egde: not a model")
-    one_line(run(tiny, tmp_path / "none", out), "none: no such folder")
+    one_line(run(tiny, tmp_path / "none", out), "none: no such file or folder")
     one_line(run(tiny, labelled, out, "--init", tmp_path / "no.pth"), "no.pth: no such file")
     one_line(run(tiny, labelled, out, "--init", "bundled"), "another shape")
     one_line(run(tiny, labelled, out, "--device", "cuda:99"), "no GPU")
@@ -171,3 +174,21 @@ def test_orthogonalising_keeps_the_directions_and_evens_their_sizes(shape):
     middle = u.T @ orthogonalise(matrix) @ vt.T
     torch.testing.assert_close(middle, middle.diag().diag(), atol=1e-3, rtol=0)
     assert ((middle.diag() > 0.65) & (middle.diag() < 1.25)).all()
+
+
+def test_tensorboard_reads_the_curves_of_a_resumed_run(tiny, labelled, tmp_path):
+    for epochs in (1, 2):
+        assert run(tiny, labelled, tmp_path, "--epochs", epochs).exit_code == 0
+    curves = EventAccumulator(str(tmp_path)).Reload()
+    logged = [(each["step"], pytest.approx(each["losses"]["dice"])) for each in log(tmp_path)]
+    assert [(each.step, each.value) for each in curves.Scalars("loss/dice")] == logged
+    assert curves.Scalars(f"iou F/{labelled}")[-1].step == logged[-1][0]
+
+
+def test_a_preview_reports_the_set_and_draws_batches_without_training(tiny, labelled, tmp_path):
+    result = run(tiny, labelled, tmp_path, "--preview")
+    assert "found text labels" in result.stderr and "37 pictures" in result.stderr
+    assert [each.name for each in tmp_path.iterdir()] == ["preview"]
+    sheet = np.asarray(Image.open(tmp_path / "preview" / "batch-1.jpg"), int)
+    assert sheet.shape == (3 * 96, 3 * 96, 3)
+    assert (sheet[..., 1] - sheet[..., 0] > 70).mean() > 0.02  # the words' green cores

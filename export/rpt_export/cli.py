@@ -21,6 +21,7 @@ Calibration = Annotated[
     list[Path] | None,
     typer.Option(metavar="DIR", help="Pictures for int8, not generated ones. Repeatable."),
 ]
+Channels = tuple[float, float, float]
 Prompt = Annotated[
     str | None, typer.Option(metavar="TEXT", help="For RPT, a word to fold in place of 'text'.")
 ]
@@ -108,3 +109,43 @@ def trt(
     else:
         say(f"on the GPU, it differs from its source by {difference:.2g}")
     _say_written(output, precision)
+
+
+@app.command("import")
+@one_line_errors
+def wrap(
+    model: Annotated[Path, typer.Argument(help="A DB-style ONNX file, such as PP-OCR's.")],
+    output: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="[default: NAME-rpt.onnx, in this folder]")
+    ] = None,
+    mean: Annotated[Channels, typer.Option(help="Of pixels from 0 to 1.")] = (0.5, 0.5, 0.5),
+    std: Annotated[Channels, typer.Option(help="They are divided by this.")] = (0.5, 0.5, 0.5),
+    bgr: Annotated[bool, typer.Option("--bgr/--rgb", help="The network's channel order.")] = True,
+    logits: Annotated[bool, typer.Option("--logits", help="Its map lacks the sigmoid.")] = False,
+    threshold: Annotated[float, typer.Option(help="Of the map.")] = 0.3,
+    min_score: Annotated[float, typer.Option(help="Of a region.")] = 0.5,
+    unclip_ratio: Annotated[float, typer.Option(help="How far a region grows.")] = 1.6,
+    min_short_side: Annotated[int, typer.Option(help="Smaller pictures are enlarged.")] = 736,
+    pixels: Annotated[int, typer.Option(help="Larger pictures are reduced.")] = 3_000_000,
+    stride: Annotated[int, typer.Option(help="The network's sides are multiples of it.")] = 32,
+) -> None:
+    """Wrap another project's detector to run here. The defaults suit PP-OCR."""
+    from rpt_export.importing import Expects, import_onnx
+    from rpt_runtime.settings import Settings
+
+    try:
+        expects = Expects(mean, std, bgr, logits)
+        settings = Settings(
+            stride=stride,
+            pixels=pixels,
+            min_short_side=min_short_side,
+            threshold=threshold,
+            min_score=min_score,
+            unclip_ratio=unclip_ratio,
+            straight_fill=0,
+        )
+    except ValueError as error:
+        raise typer.BadParameter(str(error)) from None
+    output = output or Path(f"{model.stem}-rpt.onnx")
+    import_onnx(model, output, expects, settings)
+    _say_written(output, Precision.fp32)

@@ -1,35 +1,23 @@
-"""Label files: ICDAR quads, polygons of any length, and MSRA-TD500's turned boxes."""
+"""One label file for each picture: ICDAR's lines, polygons, and the public sets' own formats."""
 
 from __future__ import annotations
 
-import math
 import re
 import zipfile
 from collections.abc import Container, Iterator
-from dataclasses import dataclass
 from itertools import takewhile
 from pathlib import Path, PurePath, PurePosixPath
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
+from rpt.data import official
+from rpt.data.words import DONT_CARE, Word, checked_word, numbered_lines
 from rpt_runtime.errors import InputError, blaming
 
-DONT_CARE = "###"
-MAX_COORDINATE = 1e6
+LABEL_SUFFIXES = (".txt", ".gt", ".mat", ".xml")
 _NUMBER = re.compile(r"\s*[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?\s*", re.ASCII)
 _PREFIX = re.compile(r"^(poly_gt_|gt_|res_)")
-
-
-@dataclass(frozen=True)
-class Word:
-    polygon: NDArray[np.float32]  # [points, 2]; public sets hold a few with under 3 points
-    text: str = ""
-
-    @property
-    def ignored(self) -> bool:
-        return self.text == DONT_CARE
 
 
 class _Line(NamedTuple):
@@ -45,7 +33,9 @@ def plain_name(stem: str) -> str:
 
 def label_name(picture: PurePath, names: Container[str]) -> str:
     """The name that a picture's labels have among `names`, if they are there."""
-    return picture.stem if picture.stem in names else plain_name(picture.stem)
+    # CTW1500 has the labels of 1001.jpg in 0001001.txt.
+    spellings = (name for name in (picture.stem, picture.stem.zfill(7)) if name in names)
+    return next(spellings, plain_name(picture.stem))
 
 
 def read_labels(source: Path) -> dict[str, list[Word]]:
@@ -53,32 +43,43 @@ def read_labels(source: Path) -> dict[str, list[Word]]:
     labels: dict[str, list[Word]] = {}
     comma_files: dict[str, list[_Line]] = {}
     for place, path, content in _label_files(source):
-        name = plain_name(path.stem)
+        name, suffix = plain_name(path.stem), path.suffix.lower()
         if name in labels:
             raise InputError(place, f"a second label file for the picture {name}")
-        with blaming(place, "not UTF-8 text; save it as UTF-8"):
-            text = content.decode("utf-8-sig")
-        rows = enumerate(re.split(r"\r\n?|\n", text), 1)
-        lines = [(f"{place}, line {n}", row) for n, row in rows if row.strip(" \t,\x1a")]
-        if path.suffix.lower() == ".gt":
-            labels[name] = [_turned_box(*line) for line in lines]
+        if suffix in (".mat", ".xml"):
+            reader = official.total_text_matrix if suffix == ".mat" else official.ctw_boxes
+            labels[name] = reader(place, content)
+            continue
+        lines = numbered_lines(place, content)
+        if suffix == ".gt":
+            labels[name] = [official.turned_box(*line) for line in lines]
+        elif lines and lines[0][1].lstrip().startswith("x:"):
+            labels[name] = official.total_text_entries(lines)
         else:
             labels[name] = []
             comma_files[name] = [_split(*line) for line in lines]
     if not labels:
-        raise InputError(source, "holds no label files (.txt or .gt)")
+        raise InputError(source, f"holds no label files ({', '.join(LABEL_SUFFIXES)})")
+    words = iter(_comma_words([line for lines in comma_files.values() for line in lines]))
+    return labels | {name: [next(words) for _ in lines] for name, lines in comma_files.items()}
 
+
+def _comma_words(lines: list[_Line]) -> list[Word]:
+    if lines and all(x.numbers == len(x.fields) == official.CTW_NUMBERS for x in lines):
+        outlines = official.from_ctw_corners(np.array([x.fields for x in lines], float))
+        if outlines is not None:
+            return [
+                checked_word(x.place, each, "") for x, each in zip(lines, outlines, strict=True)
+            ]
     # "...,6,000" is a quad's text or a fifth point. One line cannot tell, but the set can.
-    worded = [x for lines in comma_files.values() for x in lines if x.numbers < len(x.fields)]
+    worded = [line for line in lines if line.numbers < len(line.fields)]
     quads = bool(worded) and all(line.numbers < 10 for line in worded)
-    for name, comma_lines in comma_files.items():
-        labels[name] = [_comma_word(line, quads, bool(worded)) for line in comma_lines]
-    return labels
+    return [_comma_word(line, quads, bool(worded)) for line in lines]
 
 
 def _label_files(source: Path) -> Iterator[tuple[str, PurePosixPath, bytes]]:
     def wanted(path: PurePosixPath) -> bool:
-        return path.suffix.lower() in (".txt", ".gt") and not path.name.startswith(".")
+        return path.suffix.lower() in LABEL_SUFFIXES and not path.name.startswith(".")
 
     if source.is_dir():
         for file in sorted(source.iterdir()):
@@ -95,7 +96,10 @@ def _label_files(source: Path) -> Iterator[tuple[str, PurePosixPath, bytes]]:
 
 def _split(place: str, row: str) -> _Line:
     fields = row.split(",")
-    return _Line(place, fields, sum(1 for _ in takewhile(_NUMBER.fullmatch, fields)))
+    numbers = sum(1 for _ in takewhile(_NUMBER.fullmatch, fields))
+    if numbers == 28 < len(fields) and fields[28].startswith(official.CTW_TEXT):
+        fields[28:] = [",".join(fields[28:]).removeprefix(official.CTW_TEXT)]
+    return _Line(place, fields, numbers)
 
 
 def _comma_word(line: _Line, quads: bool, has_text: bool) -> Word:
@@ -113,20 +117,3 @@ def _comma_word(line: _Line, quads: bool, has_text: bool) -> Word:
         raise InputError(line.place, f"expected x1,y1,...,xn,yn,text but found {row[:60]!r}")
     points = np.array(line.fields[:count], dtype=np.float64).reshape(-1, 2)
     return checked_word(line.place, points, ",".join(rest).strip())
-
-
-def _turned_box(place: str, row: str) -> Word:
-    fields = row.split()
-    if len(fields) != 7 or not all(map(_NUMBER.fullmatch, fields)):
-        raise InputError(place, f"expected 'index difficult x y w h radians', found {row[:60]!r}")
-    _, difficult, x, y, width, height, angle = map(float, fields)
-    corners = np.array([[-1, -1], [1, -1], [1, 1], [-1, 1]]) * (width / 2, height / 2)
-    turn = np.array([[math.cos(angle), math.sin(angle)], [-math.sin(angle), math.cos(angle)]])
-    centre = np.array([x + width / 2, y + height / 2])
-    return checked_word(place, corners @ turn + centre, DONT_CARE if difficult else "")
-
-
-def checked_word(place: str, points: NDArray[np.float64], text: str) -> Word:
-    if not np.abs(points).max() <= MAX_COORDINATE:
-        raise InputError(place, f"a coordinate is beyond {MAX_COORDINATE:,.0f}")
-    return Word(points.astype(np.float32), text)

@@ -2,24 +2,23 @@
 
 from __future__ import annotations
 
-from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
 
-from rpt.data.labels import Word, checked_word
+from rpt.data.official import load_matrices
+from rpt.data.words import Word, checked_word
 from rpt_runtime.errors import InputError, blaming
 
 
 def read_synthtext(index: Path) -> list[tuple[Path, list[Word]]]:
-    if not find_spec("scipy"):
-        raise InputError(index, "needs SciPy; in the checkout, run: pip install '.[papers]'")
-    from scipy.io import loadmat
-
-    with blaming(index, "not SynthText's gt.mat, with imnames and wordBB"):
-        content = loadmat(index, variable_names=["imnames", "wordBB"])
+    with (
+        blaming(index, "not SynthText's gt.mat, with imnames and wordBB"),
+        index.open("rb") as file,
+    ):
+        names, all_boxes = load_matrices(str(index), file, "imnames", "wordBB")
         pictures = []
-        for name, boxes in zip(content["imnames"].flat, content["wordBB"].flat, strict=True):
+        for name, boxes in zip(names.flat, all_boxes.flat, strict=True):
             path = index.parent / str(name.item())
             if not path.is_file():
                 raise InputError(path, f"is listed in {index.name}, but is not there")

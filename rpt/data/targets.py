@@ -11,7 +11,7 @@ import numpy as np
 import pyclipper
 from numpy.typing import NDArray
 
-from rpt.data.labels import Word
+from rpt.data.words import Word
 
 Points = NDArray[np.float32]
 Targets = dict[str, NDArray[np.generic]]

@@ -10,9 +10,12 @@ import typer
 from rpt_runtime.console import (
     DeviceOption,
     EngineOption,
+    Level,
+    LevelOption,
     MinScoreOption,
     command_app,
     one_line_errors,
+    say,
 )
 from rpt_runtime.errors import InputError
 
@@ -24,39 +27,52 @@ app = command_app()
 def main(
     labels: Annotated[
         Path,
-        typer.Argument(
-            help="A folder with images/ and gt/. With --detections, also a folder or zip of labels."
-        ),
+        typer.Argument(help="A labelled set. With --detections, also a folder or zip of labels."),
     ],
     engine: EngineOption = None,
     detections: Annotated[
         Path | None,
-        typer.Option(metavar="PATH", help="A folder or zip of text files, or a .jsonl file."),
+        typer.Option(metavar="PATH", help="Saved results, in any format but CSV."),
     ] = None,
     held_out: Annotated[
         bool, typer.Option("--held-out", help="Only the pictures that rpt-train holds out.")
     ] = False,
+    level: LevelOption = Level.WORD,
+    draw: Annotated[
+        Path | None,
+        typer.Option(metavar="DIR", file_okay=False, help="Draw the mistakes here, worst first."),
+    ] = None,
     min_score: MinScoreOption = None,
     device: DeviceOption = "auto",
 ) -> None:
     """Score a model, or saved detections, by IoU and by coverage."""
-    if detections and (engine or held_out or min_score is not None):
-        raise typer.BadParameter("--detections excludes --engine, --held-out and --min-score")
+    lines = level is Level.LINE
+    if detections and (engine or held_out or lines or min_score is not None):
+        raise typer.BadParameter("--detections excludes --engine, --held-out, --level, --min-score")
 
     from tqdm import tqdm
 
     from rpt.data.datasets import read_dataset, split
-    from rpt.evaluation.scoring import score_detector, score_saved
+    from rpt.evaluation.mistakes import check_empty, draw_mistakes
+    from rpt.evaluation.scoring import detected, saved, total
     from rpt_runtime.detector import Detector
 
+    if draw:
+        check_empty(draw)
     if detections:
-        counts = score_saved(labels, detections)
+        cases = saved(labels, detections)
     else:
-        samples = split(read_dataset(labels))[1] if held_out else read_dataset(labels)
+        samples = read_dataset(labels, "train" if held_out else "test", say)
+        samples = split(samples)[1] if held_out else samples
         if not samples:
             raise InputError(labels, "is too small to have held-out pictures")
         detector = Detector(engine, device=device, min_score=min_score)
-        counts = score_detector(detector, tqdm(samples, unit="picture", leave=False, disable=None))
+        bar = tqdm(samples, unit="picture", leave=False, disable=None)
+        cases = list(detected(detector, bar, lines))
+    counts = total(cases)
+    if draw:
+        draw_mistakes(cases, draw)
+        say(f"in {draw}, hits are green, misses red, false alarms blue and don't-care grey")
 
     if not sys.stdout.isatty():
         print(json.dumps(counts.record()))

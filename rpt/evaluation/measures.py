@@ -9,7 +9,7 @@ import numpy as np
 import shapely
 from numpy.typing import NDArray
 
-from rpt.data.labels import Word
+from rpt.data.words import Word
 
 Shapes = NDArray[np.object_]
 
@@ -48,8 +48,22 @@ class Counts:
         return {"precision": precision, "recall": recall, "f": f}
 
 
+@dataclass(frozen=True)
+class Verdict:
+    kept: NDArray[np.bool_]  # for each detection: not inside a don't-care region
+    pairs: dict[int, int]  # from a label to its detection, by IoU
+    right: NDArray[np.bool_]  # for each detection
+    found: NDArray[np.bool_]  # for each label
+
+
 def count(words: Sequence[Word], polygons: Sequence[NDArray[np.float32]]) -> Counts:
     """Score one picture's detections."""
+    verdict = judge(words, polygons)
+    kept, right, found = (int(each.sum()) for each in (verdict.kept, verdict.right, verdict.found))
+    return Counts(sum(not word.ignored for word in words), kept, len(verdict.pairs), right, found)
+
+
+def judge(words: Sequence[Word], polygons: Sequence[NDArray[np.float32]]) -> Verdict:
     text, detections = _shapes([word.polygon for word in words]), _shapes(polygons)
     ignored = np.array([word.ignored for word in words], bool)
     text_area, area = shapely.area(text), shapely.area(detections)
@@ -76,9 +90,7 @@ def count(words: Sequence[Word], polygons: Sequence[NDArray[np.float32]]) -> Cou
     right = kept & _covered(overlaps, detection, ON_TEXT * area)
     useful = scored & right[detection]
     found = _covered(overlaps[useful], label[useful], COVERED * text_area)
-    return Counts(
-        int((~ignored).sum()), int(kept.sum()), len(pairs), int(right.sum()), int(found.sum())
-    )
+    return Verdict(kept, pairs, right, found)
 
 
 def _shapes(polygons: Sequence[NDArray[np.float32]]) -> Shapes:

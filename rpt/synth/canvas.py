@@ -10,9 +10,9 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
+from rpt.data.words import DONT_CARE
 from rpt.synth.typeset import Line, Style, set_line
 
-DONT_CARE = "###"
 Colour = tuple[int, int, int]
 
 

@@ -16,9 +16,10 @@ from random import Random
 import cv2
 import numpy as np
 
+from rpt.data.words import DONT_CARE
 from rpt.synth import clutter, wear
 from rpt.synth.backgrounds import background
-from rpt.synth.canvas import DONT_CARE, Canvas, Label, any_colour, flat, grey
+from rpt.synth.canvas import Canvas, Label, any_colour, flat, grey
 from rpt.synth.documents import document
 from rpt.synth.fine_print import fine_print
 from rpt.synth.resources import Resources

@@ -19,7 +19,7 @@ MODEL_HELP = (
 def main(
     model: Annotated[str, typer.Argument(help=MODEL_HELP)],
     data: Annotated[
-        list[Path], typer.Option(metavar="DIR...", help="Folders that hold images/ and gt/.")
+        list[Path], typer.Option(metavar="SET...", help="Labelled sets: folders, or label files.")
     ],
     out: Annotated[Path, typer.Option(metavar="DIR", help="Where the run is kept.")],
     # An option takes one value, so the further folders of "--data A B" arrive here.
@@ -36,6 +36,9 @@ def main(
     pretrain: Annotated[
         Path | None, typer.Option(metavar="DIR", help="First train on this set, such as SynthText.")
     ] = None,
+    preview: Annotated[
+        bool, typer.Option("--preview", help="Only check the sets, and draw some batches.")
+    ] = False,
     device: DeviceOption = "auto",
 ) -> None:
     """Train a text detector. After a stop, the same command resumes."""
@@ -45,7 +48,10 @@ def main(
         raise typer.BadParameter("give one --data for all folders, or one for each")
 
     from rpt.config import read_config
-    from rpt.training.stages import train
+    from rpt.training import stages
 
     folders = data + (more_data or [])
-    train(read_config(model), folders, out, minutes, epochs, init, pretrain, device)
+    if preview:
+        stages.preview(read_config(model), folders, out)
+    else:
+        stages.train(read_config(model), folders, out, minutes, epochs, init, pretrain, device)

@@ -7,11 +7,14 @@ from contextlib import contextmanager, nullcontext
 from dataclasses import replace
 from pathlib import Path
 
+import torch
 from filelock import FileLock, Timeout
 
 from rpt.config import Config
+from rpt.data.batches import Batches
 from rpt.data.datasets import Sample, read_dataset, split
 from rpt.training.budget import Budget
+from rpt.training.preview import draw_batches
 from rpt.training.team import Team, join
 from rpt.training.trainer import Run
 from rpt_runtime.console import say
@@ -49,6 +52,18 @@ def train(
             Run(_from(init, config), sets, out, budget, init, team).finish()
 
 
+def preview(config: Config, data: Sequence[Path], out: Path) -> None:
+    """Say what the sets hold, and draw the first batches."""
+    sets = [_parts(folder, Team(torch.device("cpu")))[0] for folder in data]
+    uncached = replace(config, data=replace(config.data, cache_gb=0))
+    draw_batches(Batches(sets, uncached), out / "preview")
+    say(f"drew the first batches in {out / 'preview'}: words' cores in green, don't-care in red")
+
+
+def _unsaid(line: str) -> None:
+    """Only the leader reports."""
+
+
 def _from(init: Path | None, config: Config) -> Config:
     if init is None:
         return config
@@ -66,11 +81,14 @@ def _alone_in(out: Path) -> Iterator[None]:
 
 
 def _parts(folder: Path, team: Team) -> tuple[list[Sample], list[Sample]]:
-    training, validation = split(read_dataset(folder))
+    training, validation = split(read_dataset(folder, "train", say if team.leads else _unsaid))
     if not training:  # a set of a few pictures may fall wholly on one side
         training, validation = validation, []
     if team.leads:
-        words = sum(not word.ignored for sample in training for word in sample.words)
+        labels = [word for sample in training for word in sample.words]
+        words = sum(not word.ignored for word in labels)
         say(f"{folder}: {len(training)} pictures with {words} words, {len(validation)} held out")
+        if words < len(labels):
+            say(f"{len(labels) - words} more labels are don't-care")
     stride = max(len(validation) / VALIDATION_PICTURES, 1)
     return training, [validation[int(i * stride)] for i in range(round(len(validation) / stride))]

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 import os
 import sys
 from collections import Counter
@@ -29,6 +28,7 @@ from rpt.torch_backend import TorchBackend
 from rpt.training.budget import Budget, Clock
 from rpt.training.losses import db_losses, edge_losses
 from rpt.training.machine import fast_dtype, keep_freed_memory
+from rpt.training.metrics import log_metrics
 from rpt.training.optimisers import make_optimisers, rate_at
 from rpt.training.team import Team
 from rpt_runtime.console import say
@@ -228,8 +228,7 @@ class Run:
                 self.best = score
                 Checkpoint(self.config, self.network).save(best)
         self._checkpoint().save(last)
-        with (self.out / "metrics.jsonl").open("a", encoding="utf-8") as log:
-            log.write(json.dumps(record) + "\n")
+        log_metrics(self.out, record)
 
     def _checkpoint(self) -> Checkpoint:
         run = {

@@ -10,6 +10,8 @@ import typer
 from rpt_runtime.console import (
     DeviceOption,
     EngineOption,
+    Level,
+    LevelOption,
     MinScoreOption,
     command_app,
     one_line_errors,
@@ -37,6 +39,11 @@ class Heat(Enum):
 
 class Format(Enum):
     JSONL = "jsonl"
+    CSV = "csv"
+    ICDAR = "icdar"
+    COCO = "coco"
+    LABELME = "labelme"
+    PADDLE = "paddle"
 
 
 def _print_version(wanted: bool) -> None:
@@ -63,7 +70,10 @@ def main(
     threads: Annotated[
         int | None, typer.Option(min=1, metavar="N", help="Cores for the network.  [default: all]")
     ] = None,
-    shape: Annotated[Shape, typer.Option(help="A quad has four corners.")] = Shape.POLYGON,
+    level: LevelOption = Level.WORD,
+    shape: Annotated[
+        Shape | None, typer.Option(help="A quad has four corners.  [default: polygon; icdar: quad]")
+    ] = None,
     min_score: MinScoreOption = None,
     scale: Annotated[
         float | None,
@@ -72,10 +82,12 @@ def main(
     dpi: Annotated[
         int | None, typer.Option(min=1, metavar="N", help="Resolution of PDF pages.")
     ] = None,
-    format: Annotated[Format | None, typer.Option(help="JSON Lines on a terminal too.")] = None,
+    format: Annotated[
+        Format | None, typer.Option(help="Of the results, on a terminal too.  [default: jsonl]")
+    ] = None,
     output: Annotated[
         Path | None,
-        typer.Option(metavar="PATH", dir_okay=False, help="Write JSON Lines to this file."),
+        typer.Option(metavar="PATH", help="The results' file; for icdar and labelme, a folder."),
     ] = None,
     draw: Annotated[
         Path | None,
@@ -83,6 +95,13 @@ def main(
     ] = None,
     heat: Annotated[
         Heat | None, typer.Option(help="Draw this map too. Only RPT has a score.")
+    ] = None,
+    crops: Annotated[
+        Path | None,
+        typer.Option(metavar="DIR", file_okay=False, help="Write each detection here, upright."),
+    ] = None,
+    cluster: Annotated[
+        str | None, typer.Option(metavar="ADDRESS", help="Run on a Ray cluster: auto or HOST:PORT.")
     ] = None,
     resume: Annotated[bool, typer.Option("--resume", help="Do only what --output lacks.")] = False,
     overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace --output.")] = False,
@@ -97,7 +116,11 @@ def main(
     page or frame. The exit status is 1 if an input failed, and 2 for a wrong call.
     """
     if output == Path("-"):
-        output, format = None, Format.JSONL
+        output, format = None, format or Format.JSONL
+    if format in (Format.ICDAR, Format.LABELME) and not output:
+        raise typer.BadParameter(f"--format {format.value} needs --output, a folder")
+    if cluster == "local":  # Ray would start an instance, with its own defaults
+        raise typer.BadParameter("--cluster joins a running cluster; give auto or HOST:PORT")
     if resume and overwrite:
         raise typer.BadParameter("give --resume or --overwrite, not both")
     if resume and not output:
@@ -108,6 +131,7 @@ def main(
     import numpy as np
 
     from rpt_runtime.detector import Detector
+    from rpt_runtime.jobs.output import Output
     from rpt_runtime.jobs.report import harmless
     from rpt_runtime.jobs.results import RefusedError
     from rpt_runtime.jobs.run import Job
@@ -116,28 +140,29 @@ def main(
     job = Job(
         inputs,
         dpi=dpi or PDF_DPI,
-        engine=engine,
-        quads=shape is Shape.QUAD,
-        jsonl=format is Format.JSONL,
-        output=output,
+        options={
+            "engine": engine.absolute() if engine and cluster else engine,
+            "device": device,
+            "backend": backend.value,
+            "threads": threads,
+            "min_score": min_score,
+            "scale": scale,
+        },
+        output=Output(output, format.value if format else None, resume, overwrite),
+        lines=level is Level.LINE,
+        quads=shape is Shape.QUAD if shape else format is Format.ICDAR,
         draw=draw,
         heat=heat.value if heat else None,
-        resume=resume,
-        overwrite=overwrite,
+        crops=crops,
+        cluster=cluster,
     )
     # A polite kill ends the job as Ctrl-C does, so that a video is finished.
     usual = signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         job.check()
         try:
-            detector = Detector(
-                engine,
-                device=device,
-                backend=backend.value,
-                threads=threads,
-                min_score=min_score,
-                scale=scale,
-            )
+            # A cluster's GPUs are elsewhere. Here the model is only checked.
+            detector = Detector(**{**job.options, "device": "auto" if cluster else device})
             if heat:  # a model without that map is refused before anything is written
                 detector.heat_map(np.zeros((8, 8, 3), np.uint8), heat.value)
         except ValueError as error:

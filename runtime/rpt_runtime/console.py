@@ -6,6 +6,7 @@ import functools
 import re
 import sys
 from collections.abc import Callable
+from enum import Enum
 from pathlib import Path
 from typing import Annotated, ParamSpec
 
@@ -15,6 +16,11 @@ from rpt_runtime.errors import RptError
 from rpt_runtime.settings import DEVICES
 
 P = ParamSpec("P")
+
+
+class Level(Enum):
+    WORD = "word"
+    LINE = "line"
 
 
 def _checked_device(name: str) -> str:
@@ -29,6 +35,7 @@ DeviceOption = Annotated[
 EngineOption = Annotated[
     Path | None, typer.Option(metavar="FILE", help="A model in place of the bundled one.")
 ]
+LevelOption = Annotated[Level, typer.Option(help="What one detection is.")]
 MinScoreOption = Annotated[
     float | None,
     typer.Option(min=0, max=1, metavar="X", help="Replaces the model's own lowest score."),

@@ -2,19 +2,21 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Any
 
 import cv2
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
 from rpt_runtime import _postproc
-from rpt_runtime.pictures import Source, read_picture
+from rpt_runtime.crops import crop
+from rpt_runtime.lines import join_lines
+from rpt_runtime.pictures import Pixels, Source, read_picture
+from rpt_runtime.ribbons import Floats
 
-Floats = NDArray[np.float32]
-
-_OUTLINE, _SHADOW = (0, 230, 90), (0, 40, 10)
+GREEN, _SHADOW = (0, 230, 90), (0, 40, 10)
 _SHIFT = 4  # binary decimals of the coordinates that OpenCV draws with
 
 
@@ -63,6 +65,23 @@ class Detections:
         """[N, 4]: upright boxes as x0, y0, x1, y1."""
         return upright_boxes(self.polygons)
 
+    @property
+    def lines(self) -> Detections:
+        """The words joined into lines, in reading order. Each has its words' mean score."""
+        polygons, scores = join_lines(self.polygons, self.scores, self.width, self.height)
+        return replace(self, polygons=polygons, scores=scores)
+
+    def crops(self, picture: Source, height: int | None = None) -> list[Pixels]:
+        """Cut each detection out as RGB, upright and straight, at its own size or this height."""
+        if height is not None and height < 1:
+            raise ValueError(f"height must be at least 1, not {height}")
+        pixels = read_picture(picture)
+        return [crop(pixels, polygon, height) for polygon in self._fitted_to(pixels)]
+
+    def _fitted_to(self, pixels: Pixels) -> list[Floats]:
+        scale = np.divide(pixels.shape[1::-1], (self.width, self.height), dtype=np.float32)
+        return [polygon * scale for polygon in self.polygons]
+
     def as_quads(self) -> Detections:
         return replace(self, polygons=list(self.quads))
 
@@ -81,19 +100,24 @@ class Detections:
             ],
         }
 
-    def draw(self, picture: Source) -> NDArray[np.uint8]:
+    def draw(self, picture: Source) -> Pixels:
         """Return an RGB copy of the picture, at whatever size it has, with the outlines on it."""
         canvas = read_picture(picture).copy()
-        scale = np.array(canvas.shape[1::-1]) / (self.width, self.height)
-        outlines = [np.rint((p * scale - 0.5) * 2**_SHIFT).astype(np.int32) for p in self.polygons]
-        for outline in outlines:
-            # In proportion to the word, so that small print stays readable.
-            size = cv2.contourArea(outline) / max(cv2.arcLength(outline, True), 1) / 2**_SHIFT
-            thickness = max(round(size / 8), 1)
-            if thickness > 1:
-                cv2.polylines(canvas, [outline], True, _SHADOW, thickness + 2, cv2.LINE_AA, _SHIFT)
-            cv2.polylines(canvas, [outline], True, _OUTLINE, thickness, cv2.LINE_AA, _SHIFT)
+        draw_outlines(canvas, self._fitted_to(canvas))
         return canvas
+
+
+def draw_outlines(
+    canvas: Pixels, polygons: Iterable[Floats], colour: tuple[int, int, int] = GREEN
+) -> None:
+    for polygon in polygons:
+        outline = np.rint((polygon - 0.5) * 2**_SHIFT).astype(np.int32)
+        # In proportion to the word, so that small print stays readable.
+        size = cv2.contourArea(outline) / max(cv2.arcLength(outline, True), 1) / 2**_SHIFT
+        thickness = max(round(size / 8), 1)
+        if thickness > 1:
+            cv2.polylines(canvas, [outline], True, _SHADOW, thickness + 2, cv2.LINE_AA, _SHIFT)
+        cv2.polylines(canvas, [outline], True, colour, thickness, cv2.LINE_AA, _SHIFT)
 
 
 def upright_boxes(polygons: list[Floats]) -> Floats:

@@ -69,7 +69,7 @@ class Detector:
         if engine is None or isinstance(engine, str | os.PathLike):
             self._path = BUNDLED if engine is None else Path(engine)
             engine = open_backend(self._path, device, backend, threads)
-            _check_maps(engine, self._path)
+            check_maps(engine, self._path)
         self.backend, self.scale, self.settings = engine, scale, engine.settings
         if min_score is not None:
             self.settings = replace(self.settings, min_score=float(min_score))
@@ -121,7 +121,7 @@ class Detector:
         return digest.hexdigest()[:16]
 
 
-def _check_maps(backend: Backend, path: Path) -> None:
+def check_maps(backend: Backend, path: Path) -> None:
     """Refuse a file whose graph does not fit its settings now, and not at some later picture."""
     stride, longest = backend.settings.stride, backend.settings.max_side
     height = round_up(backend.settings.min_side, stride)

@@ -9,14 +9,18 @@ from pathlib import Path
 
 
 @contextmanager
-def atomic(path: Path) -> Iterator[Path]:
-    """Yield a draft path, which becomes `path` only if the block ends without an error."""
+def atomic(path: Path, durable: bool = True) -> Iterator[Path]:
+    """Yield a draft path, which becomes `path` only if the block ends without an error.
+
+    Unless it is `durable`, a power cut soon afterwards may leave it empty.
+    """
     path.parent.mkdir(parents=True, exist_ok=True)
     draft = path.with_name(f".{path.stem}.{os.getpid()}.part{path.suffix}")
     try:
         yield draft
-        with draft.open("r+b") as file:
-            os.fsync(file.fileno())
+        if durable:
+            with draft.open("r+b") as file:
+                os.fsync(file.fileno())
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)

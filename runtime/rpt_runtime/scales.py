@@ -26,14 +26,14 @@ MIN_FINE_CELLS = 6  # about one short word
 # Enlarging adds no detail, so it has to be cheap: the share of its window that is fine print.
 MIN_FINE_SHARE = 0.01
 MAX_ENLARGED_CELLS = 1_000_000  # 16 megapixels before enlarging
-MAX_ENLARGED_PIXELS = 16_000_000  # by `short_side`, which would blow a strip up
+MAX_ENLARGED_PIXELS = 16_000_000  # by a shorter side, which would blow a strip up
 CONTEXT = 48  # network pixels around fine print
 
 
 def first_scale(width: int, height: int, settings: Settings) -> float:
-    if settings.short_side:
+    if settings.short_side or min(width, height) < settings.min_short_side:
         most = max(math.sqrt(MAX_ENLARGED_PIXELS / (width * height)), 1.0)
-        return min(settings.short_side / min(width, height), most)
+        return min((settings.short_side or settings.min_short_side) / min(width, height), most)
     # The length of a strip or a long screenshot says nothing of the size of its text.
     area = min(width * height, 2 * min(width, height) ** 2)
     return min(max(math.sqrt(settings.pixels / area), MIN_FIRST_SCALE), 1.0)

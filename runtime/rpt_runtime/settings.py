@@ -50,6 +50,8 @@ class Settings:
     max_side: int = bounded(65536, 512, 65536)
     # A larger picture is reduced to this many pixels for the first look.
     pixels: int = bounded(1_000_000, 1024, 16_000_000)
+    # A smaller picture is enlarged to this shorter side.
+    min_short_side: int = bounded(0, 0, 4000)
     # Unless it is 0, each picture is instead scaled to this shorter side, as papers test.
     short_side: int = bounded(0, 0, 4000)
     # Map pixels above this belong to a region.

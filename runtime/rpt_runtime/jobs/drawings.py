@@ -1,17 +1,11 @@
-"""Pictures and videos with the outlines drawn on, under names that harm no other file.
-
-Each drawing ends with a stamp of what it shows. A file is replaced only if it has the same
-stamp, so a rerun finds its own files with no list of them, on any file system.
-"""
+"""Copies of pictures and videos with the outlines drawn on."""
 
 from __future__ import annotations
 
 import glob
-import hashlib
 import itertools
 import os
 import re
-import zlib
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
@@ -25,30 +19,21 @@ from rpt_runtime.errors import InputError, RptError
 from rpt_runtime.files import atomic
 from rpt_runtime.jobs.inputs import Input
 from rpt_runtime.jobs.results import Record, naming
+from rpt_runtime.jobs.stamped import StampedFolder, page_part
 from rpt_runtime.pictures import Picture, Pixels
 
-_STAMP = b"rpt-detect\0"
-_JPEG_SIDE = 65_500
 _VIDEO_SIDE = 8_190  # of MPEG-4 Part 2, the one codec that every OpenCV wheel can write
-_STEM_BYTES = 180  # leaves room for a page number, a hash and the draft's name
 
 Backdrop = Callable[[Picture], Pixels]  # what the outlines are drawn on
 Draw = Callable[[Picture, Detections], Path]
 
 
 class Drawings:
-    def __init__(self, folder: Path, inputs: Iterable[str], dpi: float, backdrop: Backdrop) -> None:
-        self._backdrop = backdrop
-        folder.mkdir(parents=True, exist_ok=True)
-        self._folder, self._real, self._dpi = folder, folder.resolve(), dpi
+    def __init__(self, folder: StampedFolder, dpi: float, backdrop: Backdrop) -> None:
+        self._folder, self._dpi, self._backdrop = folder, dpi, backdrop
         # OpenCV's warnings would repeat what one line says when a write fails.
         log: Any = getattr(cv2.utils, "logging", cv2)  # OpenCV 4 has it at the top
         log.setLogLevel(2)
-        self._inputs = set(map(_identity, inputs))
-
-    def made(self, path: Path) -> bool:
-        """Whether this is a drawing in the folder, from this job or an earlier one."""
-        return Path(os.path.realpath(path)).is_relative_to(self._real) and _STAMP in _tail(path)
 
     @contextmanager
     def of(self, source: Input, begun: Iterable[Record] = ()) -> Iterator[Draw]:
@@ -62,13 +47,11 @@ class Drawings:
         def draw(picture: Picture, found: Detections) -> Path:
             nonlocal video
             pixels = found.draw(self._backdrop(picture))
-            cv2.cvtColor(pixels, cv2.COLOR_RGB2BGR, dst=pixels)
             if picture.time is None:
-                page = "" if picture.count == 1 else f"-{picture.index + 1:04}"
-                suffix = ".jpg" if max(pixels.shape) <= _JPEG_SIDE else ".png"
-                return _write_picture(*self._place(source, page, suffix), pixels)
+                return self._folder.write(source, page_part(picture), pixels)
+            cv2.cvtColor(pixels, cv2.COLOR_RGB2BGR, dst=pixels)
             if video is None:
-                video = _Video(*self._place(source, "", ".mp4"), picture, files)
+                video = _Video(*self._folder.place(source, "", ".mp4"), picture, files)
             video.add(pixels)
             return video.path
 
@@ -91,24 +74,6 @@ class Drawings:
             polygons = [np.array(each["polygon"], np.float32) for each in record["detections"]]
             scores = np.array([each["score"] for each in record["detections"]], np.float32)
             draw(frame, Detections(polygons, scores, record["width"], record["height"]))
-
-    def _place(self, source: Input, page: str, suffix: str) -> tuple[Path, bytes]:
-        """Return the first name that is free or holds this very drawing, and its stamp."""
-        # What a camera or a pipe showed before is something else, and cannot be drawn again.
-        shown = os.urandom(16) if source.live else os.fsencode(source.key + "\0" + page)
-        digest = hashlib.sha256(shown).hexdigest()[:16]
-        stamp = _STAMP + digest.encode()
-        stem = "stdin" if source.name == "-" else Path(source.name).stem
-        folder = self._folder.joinpath(*map(_plain, source.subfolders))
-        numbered = (f"-{digest[:8]}-{n}" for n in itertools.count(2))
-        endings = itertools.chain(["", f"-{digest[:8]}"], numbered)
-        paths = (folder / f"{_plain(stem)}{page}{ending}{suffix}" for ending in endings)
-        return next(path for path in paths if self._may_write(path, stamp)), stamp
-
-    def _may_write(self, path: Path, stamp: bytes) -> bool:
-        if not os.path.lexists(path):
-            return True
-        return stamp in _tail(path) and _identity(path) not in self._inputs
 
 
 class _Video:
@@ -150,41 +115,6 @@ class _Video:
 def _readable_pages(source: Input, dpi: float) -> Iterator[Picture]:
     with suppress(InputError):  # the job reads it too, and reports the error
         yield from source.pages(0, dpi)
-
-
-def _write_picture(path: Path, stamp: bytes, pixels: Pixels) -> Path:
-    with naming(path), atomic(path) as draft:
-        data = cv2.imencode(path.suffix, pixels)[1].tobytes()
-        # The stamp is a comment just before the end marker, where no editor's save leaves it.
-        if path.suffix == ".jpg":
-            end, comment = -2, b"\xff\xfe" + (2 + len(stamp)).to_bytes(2, "big") + stamp
-        else:
-            check = zlib.crc32(b"tEXt" + stamp).to_bytes(4, "big")
-            end, comment = -12, len(stamp).to_bytes(4, "big") + b"tEXt" + stamp + check
-        draft.write_bytes(data[:end] + comment + data[end:])
-    return path
-
-
-def _tail(path: Path) -> bytes:
-    with suppress(OSError):
-        if path.is_file():
-            with path.open("rb") as file:
-                file.seek(-48, os.SEEK_END)
-                return file.read()
-    return b""
-
-
-def _identity(path: str | Path) -> tuple[int, int] | None:
-    try:
-        status = Path(path).stat()
-    except OSError:
-        return None
-    return status.st_dev, status.st_ino
-
-
-def _plain(name: str) -> str:
-    name = re.sub(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff:]", "_", name)
-    return name.encode()[:_STEM_BYTES].decode(errors="ignore")
 
 
 def _for_opencv(path: Path) -> Any:

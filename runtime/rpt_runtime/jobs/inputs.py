@@ -20,6 +20,7 @@ class Input:
     name: str  # the "source" of its results
     subfolders: tuple[str, ...] = ()  # between the folder that was named and the file
     problem: str | None = None  # of a folder, which is then reported like a bad file
+    single: str | None = None  # why it may not have several pages or frames, if it may not
 
     @property
     def camera(self) -> int | None:
@@ -39,6 +40,13 @@ class Input:
     def pages(self, start: int, dpi: float) -> Iterator[Picture]:
         if self.problem:
             raise InputError(self.name, self.problem)
+        for picture in self._read(start, dpi):
+            if self.single and picture.count != 1:
+                raise InputError(self.name, self.single)
+            yield picture
+            del picture  # or its pixels would stay while the next page is decoded
+
+    def _read(self, start: int, dpi: float) -> Iterator[Picture]:
         if self.name == "-":
             with blaming(self.name, "standard input is closed"):
                 return read_pages(sys.stdin.buffer.read(), start=start, dpi=dpi)

@@ -24,6 +24,10 @@ def harmless(text: str) -> str:
     return _HARMFUL.sub(lambda match: ascii(match[0])[1:-1], text)
 
 
+def is_terminal(stream: TextIO | None) -> bool:
+    return stream is not None and stream.isatty()
+
+
 def _counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 

@@ -34,9 +34,13 @@ def naming(path: str | Path) -> Iterator[None]:
 
 
 def write_line(file: BinaryIO, record: Record) -> None:
-    """Write all of a line to an unbuffered file, or none of it where the file can be cut."""
     # In ASCII, a name with undecodable bytes is still valid JSON and still finds its file.
-    line = memoryview(json.dumps(record).encode() + b"\n")
+    write_whole(file, json.dumps(record) + "\n")
+
+
+def write_whole(file: BinaryIO, text: str) -> None:
+    """Write all of the text to an unbuffered file, or none of it where the file can be cut."""
+    line = memoryview(text.encode(errors="backslashreplace"))
     written = 0
     try:
         with naming(getattr(file, "name", "")):
