@@ -82,7 +82,7 @@ def main(
 ) -> None:
     with closing(Gpu(0)) as gpu:
         print(gpu.name)
-    samples = read_dataset(data) if data else []
+    samples = read_dataset(data, "test") if data else []
     failed = subprocess.run(
         [sys.executable, "-m", "pytest", "-m", "gpu", "-n0"], cwd=ROOT
     ).returncode

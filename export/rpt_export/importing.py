@@ -76,13 +76,17 @@ def _wrapped(
     # A 1 x 1 convolution orders and normalises the channels at once, and runtimes fuse it.
     deviation, order = np.array(expects.deviation), np.eye(3)[:: -1 if expects.bgr else 1]
     weights = {
-        "normalise.weight": (order / (255 * deviation[:, None]))[..., None, None],
+        "normalise.step": np.array(1 / 255),
+        "normalise.weight": (order / deviation[:, None])[..., None, None],
         "normalise.bias": -np.array(expects.mean) / deviation,
     }
     before = [
         helper.make_node("Cast", ["pixels"], ["floats"], to=TensorProto.FLOAT),
-        helper.make_node("Transpose", ["floats"], ["planes"], perm=[0, 3, 1, 2]),
-        helper.make_node("Conv", ["planes", *weights], [inputs[0].name]),
+        helper.make_node("Mul", ["floats", "normalise.step"], ["shares"]),
+        helper.make_node("Transpose", ["shares"], ["planes"], perm=[0, 3, 1, 2]),
+        helper.make_node(
+            "Conv", ["planes", "normalise.weight", "normalise.bias"], [inputs[0].name]
+        ),
     ]
     last = "Sigmoid" if expects.gives_logits else "Identity"
     after = helper.make_node(last, [graph.output[0].name], ["probability"])

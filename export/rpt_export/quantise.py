@@ -65,7 +65,8 @@ def quantise(
         node = onnx.NodeProto()
         node.CopyFrom(original)
         output = node.output[0]
-        if node.op_type == "Conv" and (node.input[0] in limits or not for_tensorrt):
+        stored = node.op_type == "Conv" and node.input[1] in weights
+        if stored and (node.input[0] in limits or not for_tensorrt):
             name, kernel = node.input[1], weights[node.input[1]]
             scale = np.maximum(np.abs(kernel).max((1, 2, 3)), 1e-8) / weight_limit
             whole = np.rint(kernel / scale[:, None, None, None]).astype(np.int8)
@@ -109,7 +110,10 @@ def dequantise(model: onnx.ModelProto) -> onnx.ModelProto:
             graph.node.append(
                 helper.make_node("Cast", ["pixels"], [real], to=onnx.TensorProto.FLOAT)
             )
-            graph.node.append(helper.make_node("Mul", [real, node.input[1]], node.output))
+            graph.initializer.append(
+                numpy_helper.from_array(constants[node.input[1]], "pixels.step")
+            )
+            graph.node.append(helper.make_node("Mul", [real, "pixels.step"], node.output))
         elif node.input[0] in constants:
             kernel = constants[node.input[0]] * constants[node.input[1]][:, None, None, None]
             graph.initializer.append(numpy_helper.from_array(kernel, node.output[0]))

@@ -30,7 +30,7 @@ def crop(pixels: Pixels, polygon: Floats, height: int | None = None) -> Pixels:
     # Sampling skips pixels, so a smaller crop is first cut at full size and then reduced.
     fit = min(_MAX_SIDE / max(*extent, *size, *wanted), 1.0)
     columns, rows = (np.maximum(wanted, np.rint(size)) * fit).astype(int).clip(1)
-    part = resize(part, *(extent * fit).astype(int).clip(1).tolist())
+    part = resize(np.asarray(part, np.uint8), *(extent * fit).astype(int).clip(1).tolist())
     edges = (edges - low) * part.shape[1::-1] / extent - 0.5  # OpenCV counts from pixel centres
 
     # The margins continue the first and the last piece of the ribbon.
@@ -41,4 +41,4 @@ def crop(pixels: Pixels, polygon: Floats, height: int | None = None) -> Pixels:
     y = ((np.arange(rows) + 0.5) * size[1] / rows - margin) / high
     places = (top + y[:, None, None] * (bottom - top)).astype(np.float32)
     cut = cv2.remap(part, places, None, cv2.INTER_CUBIC, borderMode=cv2.BORDER_REPLICATE)  # type: ignore[call-overload]
-    return resize(cut, *wanted.tolist())
+    return resize(np.asarray(cut, np.uint8), *wanted.tolist())

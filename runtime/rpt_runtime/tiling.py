@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from rpt_runtime.backends.protocol import Backend, Maps
 from rpt_runtime.pictures import Pixels
+from rpt_runtime.settings import Settings
 
 TILE_PIXELS = 2_500_000  # at most in one run, which bounds the network's memory
 MARGIN = 96  # of context on each inner side of a tile; its maps are thrown away
@@ -41,10 +42,7 @@ def run_tiled(backend: Backend, pixels: Pixels) -> Maps:
     tile_height, rows = _cuts(height, min(limit, longest), stride)
     tile_width, columns = _cuts(width, min(TILE_PIXELS // tile_height, longest), stride)
 
-    # A new shape costs a backend more than a small run does, so small runs share a few shapes.
-    grid = round_up(SMALL_GRID, stride) if max(height, width) <= 4 * SMALL_GRID else stride
-    shortest = round_up(backend.settings.min_side, stride)
-    run_height, run_width = (max(round_up(n, grid), shortest) for n in (tile_height, tile_width))
+    run_height, run_width = _run_shape(tile_height, tile_width, backend.settings)
 
     def unpadded(each: NDArray[np.float32]) -> NDArray[np.float32]:
         step = run_height // len(each)
@@ -68,6 +66,17 @@ def run_tiled(backend: Backend, pixels: Pixels) -> Maps:
             place = joined[name][top // step :, left // step :][: part.shape[0], : part.shape[1]]
             place[skip_y // step :, skip_x // step :] = part[skip_y // step :, skip_x // step :]
     return joined
+
+
+def _run_shape(height: int, width: int, settings: Settings) -> tuple[int, int]:
+    """A new shape costs a backend more than some padding does, so runs share shapes."""
+    stride = settings.stride
+    if max(height, width) <= 4 * SMALL_GRID:
+        height, width = (round_up(side, round_up(SMALL_GRID, stride)) for side in (height, width))
+    else:  # heights are odd multiples, as those of 480p and 720p video are
+        height, width = round_up(height - stride, 2 * stride) + stride, round_up(width, 2 * stride)
+    shortest, longest = round_up(settings.min_side, stride), settings.max_side // stride * stride
+    return max(min(height, longest), shortest), max(min(width, longest), shortest)
 
 
 def _cuts(length: int, limit: int, stride: int) -> tuple[int, list[tuple[int, int]]]:

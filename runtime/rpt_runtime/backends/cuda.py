@@ -92,7 +92,7 @@ class Gpu:
     def buffer(self, size: int) -> Buffer:
         pointer = self._call("cuMemAllocHost", size)
         self._held.callback(self._driver.cuMemFreeHost, pointer)
-        host = np.frombuffer((ctypes.c_uint8 * size).from_address(int(pointer)), np.uint8)
+        host = np.ctypeslib.as_array((ctypes.c_uint8 * size).from_address(int(pointer)))
         return Buffer(host, self.allocate(size))
 
     def upload(self, buffer: Buffer, size: int) -> None:

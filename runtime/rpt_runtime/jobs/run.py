@@ -60,7 +60,7 @@ class Job:
             return map(self.output.restricted, found)
 
         drawn, crops = (
-            path and StampedFolder(path, self.names) for path in (self.draw, self.crops)
+            StampedFolder(path, self.names) if path else None for path in (self.draw, self.crops)
         )
         drawings = drawn and Drawings(drawn, self.dpi, backdrop)
         settings = {
