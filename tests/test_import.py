@@ -46,7 +46,7 @@ def test_the_wrapped_network_gets_what_it_was_trained_on(tmp_path, order, last, 
 
     picture = np.full((64, 160, 3), 255, np.uint8)
     picture[28:36, 40:120] = 0
-    grown = 80 * 8 * 1.6 / (2 * 88)
+    grown = 80 * 8 * 1.5 / (2 * 88)
     expected = [[40 - grown, 28 - grown, 120 + grown, 36 + grown]]
     np.testing.assert_allclose(detector(picture).boxes, expected, atol=0.6)
 

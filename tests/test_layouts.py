@@ -155,6 +155,7 @@ def test_ppocrlabel_names_pictures_from_the_folder_above():
         ("l.json", {"shapes": [{"points": [], "shape_type": "circle"}]}, "shape 1: is a circle"),
         ("l.txt", "a.jpg\t[]\nb.jpg\t[]", "line 2: names the picture b.jpg, which is not there"),
         ("l.txt", "a.jpg\t[]\n./a.jpg\t[]", "line 2: .* a second time"),
+        ("l.json", {"shapes": [{"points": [[1, 2], [3, 4]]}]}, "shape 1: .* at least 3 points"),
         ("l.txt", "a.jpg []", "line 1: expected a path, a tab"),
         ("l.txt", 'a.jpg\t[{"transcription": "", "points": [1, 2]}]', "not a list of points"),
         ("a.xml", "<a>\n<b></a>", r"a\.xml, line 2"),

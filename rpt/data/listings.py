@@ -85,6 +85,8 @@ def _labelme(file: Path, content: Any) -> Listed:
                 points = box_corners(*np.min(points, 0), *np.max(points, 0))
             elif kind not in ("polygon", "rectangle", "oriented_rectangle"):
                 raise InputError(place, f"is a {kind}; outline text with a polygon or a rectangle")
+            if len(points) < 3:
+                raise InputError(place, "a polygon needs at least 3 points")
             words.append(checked_word(place, points, str(shape["label"])))
         size = _size(content.get("imageWidth"), content.get("imageHeight"))
         return Listed(str(file), str(content["imagePath"]), words, size)
