@@ -52,13 +52,14 @@ def hardware() -> str:
     return f"{name}, {os.cpu_count()} cores, Python {platform.python_version()}"
 
 
-def rivals_of(detector: Detector, engine: Path, all_backends: bool) -> dict[str, Rival]:
-    label = "RPT" if engine == BUNDLED else engine.name
-    detectors = [detector]
-    if all_backends and engine.suffix.lower() == ".onnx":
-        others = [name for name in installed_backends() if name != detector.backend.name]
-        detectors += [Detector(engine, backend=name, device="cpu") for name in others]
-    rivals = {f"{label} on {each.backend.name}": ours(each) for each in detectors}
+def rivals_of(engines: list[Path], all_backends: bool) -> dict[str, Rival]:
+    rivals = {}
+    for engine in engines:
+        label, detectors = "RPT" if engine == BUNDLED else engine.name, [Detector(engine)]
+        if all_backends and engine.suffix.lower() == ".onnx":
+            others = [name for name in installed_backends() if name != detectors[0].backend.name]
+            detectors += [Detector(engine, backend=name, device="cpu") for name in others]
+        rivals |= {f"{label} on {each.backend.name}": ours(each) for each in detectors}
     if not find_spec("rapidocr"):
         say("RapidOCR is not installed, so there is no ratio; run: pip install '.[bench]'")
         return rivals
@@ -71,6 +72,9 @@ def rivals_of(detector: Detector, engine: Path, all_backends: bool) -> dict[str,
 def main(
     sets: Annotated[list[Path] | None, typer.Argument(help="Labelled sets.")] = None,
     engine: Annotated[Path, typer.Option(show_default="the bundled model")] = BUNDLED,
+    rival: Annotated[
+        list[Path] | None, typer.Option(metavar="FILE", help="Race this model too. Repeatable.")
+    ] = None,
     part: Annotated[
         list[Part] | None, typer.Option(help="Repeatable.  [default: race, network and process]")
     ] = None,
@@ -104,7 +108,7 @@ def main(
         first = next(iter(named.values()))
         if Part.RACE in parts:
             detector = Detector(engine)
-            rivals = rivals_of(detector, engine, all_backends)
+            rivals = rivals_of([engine, *(rival or [])], all_backends)
             raced = {title: show(title, race(rivals, each)) for title, each in named.items()}
             show("Stages", {title: stages(detector, each[:100]) for title, each in named.items()})
             if find_spec("matplotlib"):
