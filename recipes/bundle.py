@@ -19,7 +19,8 @@ def bundle(source: Path, calibration: list[Path]) -> None:
     trained = checkpoint.load_checkpoint(source)
     config = replace(trained.config, detect=PRESETS["edge"].detect)
     checkpoint.Checkpoint(config, trained.network).save(checkpoint.BUNDLED, torch.float16)
-    print(export_onnx(checkpoint.BUNDLED, opening.BUNDLED, "int8", calibration))
+    export = export_onnx(checkpoint.BUNDLED, opening.BUNDLED, "int8", calibration)
+    print("int8 differs from the checkpoint by", export.differences)
 
 
 if __name__ == "__main__":

@@ -18,7 +18,7 @@ from rpt_runtime.settings import Settings
 
 MIN_FIRST_SCALE = 0.25  # further down, small print would leave no trace to follow
 MAX_SCALE = 2.0
-WIDE = 0.25  # the wide look's scale, relative to the first
+WIDE = 1 / 3  # the wide look's scale, relative to the first
 WIDE_FROM = 160  # network pixels; in a narrower picture no word can be too large
 # A word with this unclip distance in network pixels, about 35 high, needs no closer look.
 LARGE = 10.0

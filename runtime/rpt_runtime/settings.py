@@ -63,7 +63,7 @@ class Settings:
     # DB's fixed expansion, for a network that does not predict the distance.
     unclip_ratio: float = bounded(1.5, 0, 10)
     # A region that fills this share of its rectangle comes out as that rectangle.
-    straight_fill: float = bounded(0.85, 0, 2)
+    straight_fill: float = bounded(0.8, 0, 2)
 
     def __post_init__(self) -> None:
         check_fields(self)
