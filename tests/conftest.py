@@ -24,6 +24,11 @@ rate = 0.01
 """
 
 
+def pytest_collection_modifyitems(items):
+    """One file takes half of all the time, so it must not start late."""
+    items.sort(key=lambda item: item.path.name != "test_models.py")
+
+
 @pytest.fixture(scope="session")
 def detector():
     return Detector()
