@@ -127,7 +127,9 @@ def pictures(folder):
 @can_build
 @pytest.mark.parametrize("precision", ["fp32", "fp16"])
 def test_nvidias_builder_takes_it(exported, precision):
-    _, path, _ = exported
+    source, path, _ = exported
+    if source.config.model in ("dptnet-normal", "db-r50"):
+        pytest.skip("the smaller model of its family has the same layers")
     result = CliRunner().invoke(export, ["trt", str(path), "--precision", precision])
     assert result.exit_code == 0, result.output
     assert path.with_suffix(".trt").stat().st_size > 100_000

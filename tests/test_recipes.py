@@ -147,4 +147,4 @@ def test_a_test_size_scales_both_ways_but_never_blows_up_a_strip():
 
 def test_a_missing_pre_training_set_gets_one_line(labelled, tmp_path):
     arguments = ["edge", "--data", labelled, "--out", tmp_path, "--pretrain", tmp_path / "none"]
-    one_line(CliRunner().invoke(app, list(map(str, arguments))), "none: no such folder")
+    one_line(CliRunner().invoke(app, list(map(str, arguments))), "none: no such file or folder")

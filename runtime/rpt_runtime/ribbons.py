@@ -25,7 +25,8 @@ def ribbon(polygon: Floats) -> Floats:
     usual = np.median(widths)
     cap = min(usual / 2, along[-1] / 4)
     inner = (along >= cap) & (along <= along[-1] - cap)
-    degree = int(np.clip(along[-1] / usual / 1.2, 1, 7))
+    # A higher degree would follow the outline's corners, and curl at the ends.
+    degree = min(int(1.4 + along[-1] / usual / 4), 7)
     count = max(round(3 * along[-1] / usual), 2) if degree > 1 else 2
     # Chebyshev polynomials take their argument from -1 to 1.
     known, wanted = 2 * along[inner] / along[-1] - 1, np.linspace(-1, 1, min(count, 200))

@@ -7,7 +7,6 @@ from itertools import product
 
 import cv2
 import numpy as np
-from numpy.typing import NDArray
 
 from rpt_runtime.backends.protocol import Backend, Maps
 from rpt_runtime.pictures import Pixels
@@ -37,26 +36,24 @@ def run_tiled(backend: Backend, pixels: Pixels) -> Maps:
     Tiles are joined as maps, before any word is cut out, so no word lies on a seam.
     """
     stride, longest = backend.settings.stride, backend.settings.max_side
-    height, width = (round_up(side, stride) for side in pixels.shape[:2])
+    wanted_height, wanted_width = (round_up(side, stride) for side in pixels.shape[:2])
+    height, width = _shared_shape(wanted_height, wanted_width, backend.settings)
     limit = max(TILE_PIXELS // min(width, longest), math.isqrt(TILE_PIXELS))
     tile_height, rows = _cuts(height, min(limit, longest), stride)
     tile_width, columns = _cuts(width, min(TILE_PIXELS // tile_height, longest), stride)
-
-    run_height, run_width = _run_shape(tile_height, tile_width, backend.settings)
-
-    def unpadded(each: NDArray[np.float32]) -> NDArray[np.float32]:
-        step = run_height // len(each)
-        return each[: tile_height // step, : tile_width // step]
+    shortest = round_up(backend.settings.min_side, stride)
+    run_height, run_width = max(tile_height, shortest), max(tile_width, shortest)
 
     def run(top: int, left: int) -> Maps:
         tile = pixels[top : top + tile_height, left : left + tile_width]
         below, right = run_height - tile.shape[0], run_width - tile.shape[1]
         padded = cv2.copyMakeBorder(tile, 0, below, 0, right, cv2.BORDER_CONSTANT, value=PADDING)
         maps = backend(np.asarray(padded, np.uint8)[None])
-        return {name: unpadded(batch[0, 0]) for name, batch in maps.items()}
+        parts = {name: batch[0, 0] for name, batch in maps.items()}
+        return _cut_to(parts, run_height, tile_height, tile_width)
 
     if len(rows) == len(columns) == 1:
-        return run(0, 0)
+        return _cut_to(run(0, 0), height, wanted_height, wanted_width)
     joined: Maps = {}
     for (top, skip_y), (left, skip_x) in product(rows, columns):
         for name, part in run(top, left).items():
@@ -65,18 +62,23 @@ def run_tiled(backend: Backend, pixels: Pixels) -> Maps:
                 joined[name] = np.empty((height // step, width // step), np.float32)
             place = joined[name][top // step :, left // step :][: part.shape[0], : part.shape[1]]
             place[skip_y // step :, skip_x // step :] = part[skip_y // step :, skip_x // step :]
-    return joined
+    return _cut_to(joined, height, wanted_height, wanted_width)
 
 
-def _run_shape(height: int, width: int, settings: Settings) -> tuple[int, int]:
-    """A new shape costs a backend more than some padding does, so runs share shapes."""
+def _cut_to(maps: Maps, covered_height: int, height: int, width: int) -> Maps:
+    steps = {name: covered_height // len(each) for name, each in maps.items()}
+    return {name: maps[name][: height // step, : width // step] for name, step in steps.items()}
+
+
+def _shared_shape(height: int, width: int, settings: Settings) -> tuple[int, int]:
+    """A new shape costs a backend more than some padding does, so pictures share shapes."""
     stride = settings.stride
     if max(height, width) <= 4 * SMALL_GRID:
-        height, width = (round_up(side, round_up(SMALL_GRID, stride)) for side in (height, width))
+        shared = [round_up(side, round_up(SMALL_GRID, stride)) for side in (height, width)]
     else:  # heights are odd multiples, as those of 480p and 720p video are
-        height, width = round_up(height - stride, 2 * stride) + stride, round_up(width, 2 * stride)
-    shortest, longest = round_up(settings.min_side, stride), settings.max_side // stride * stride
-    return max(min(height, longest), shortest), max(min(width, longest), shortest)
+        shared = [round_up(height - stride, 2 * stride) + stride, round_up(width, 2 * stride)]
+    longest = settings.max_side // stride * stride
+    return max(min(shared[0], longest), height), max(min(shared[1], longest), width)
 
 
 def _cuts(length: int, limit: int, stride: int) -> tuple[int, list[tuple[int, int]]]:
