@@ -53,7 +53,7 @@ def hardware() -> str:
 
 
 def rivals_of(engines: list[Path], all_backends: bool) -> dict[str, Rival]:
-    rivals = {}
+    rivals: dict[str, Rival] = {}
     for engine in engines:
         label, detectors = "RPT" if engine == BUNDLED else engine.name, [Detector(engine)]
         if all_backends and engine.suffix.lower() == ".onnx":
