@@ -60,12 +60,19 @@ def cluster():
             head.wait()
 
 
+def writing_end():
+    """Fails unless a process is reading the pipe."""
+    descriptor = os.open("pipe", os.O_WRONLY | os.O_NONBLOCK)
+    os.set_blocking(descriptor, True)
+    return os.fdopen(descriptor, "wb")
+
+
 def open_pipe():
     """Return its writing end, once a process is waiting to read it."""
 
     def attempt():
         with suppress(OSError):
-            return os.fdopen(os.open("pipe", os.O_WRONLY | os.O_NONBLOCK), "wb")
+            return writing_end()
 
     return wait_for(attempt)
 
@@ -98,10 +105,15 @@ def test_a_killed_worker_changes_no_record(cluster, tmp_path, monkeypatch):
                     worker = wait_for(reader_of_the_pipe)
                     assert worker != job.pid
                     os.kill(worker, signal.SIGKILL)
-                    wait_for(lambda: not reader_of_the_pipe())
-            with open_pipe() as pipe:
-                pipe.write(Path("in/02.png").read_bytes())
-            return *job.communicate(timeout=180), job.returncode
+
+            def fed_to_the_end():
+                # A dying worker may swallow a copy, so each later reader gets another.
+                with suppress(OSError), writing_end() as pipe:
+                    pipe.write(Path("in/02.png").read_bytes())
+                with suppress(subprocess.TimeoutExpired):
+                    return job.communicate(timeout=2)
+
+            return *wait_for(fed_to_the_end), job.returncode
         finally:
             job.kill()
 
