@@ -152,14 +152,13 @@ def _outline(words: list[Floats], edges: Floats, width: int, height: int) -> Flo
     points = edges @ np.array([1, 1j])
     spine, high = points.mean(1), float(np.abs(points[:, 0] - points[:, 1]).mean())
     offsets = (spine - spine[0]) * np.exp(-1j * np.angle(spine[-1] - spine[0]))
-    if np.ptp(offsets.imag) > 2 * MAX_BEND * high and (
-        curved := _traced(edges, high, width, height)
-    ):
-        return curved[0]
+    bent = np.ptp(offsets.imag) > 2 * MAX_BEND * high
+    if bent and (curved := _traced(edges, high, width, height)) is not None:
+        return curved
     return _postproc.quads([np.concatenate(words)], width=width, height=height)[0]
 
 
-def _traced(edges: Floats, high: float, width: int, height: int) -> list[Floats]:
+def _traced(edges: Floats, high: float, width: int, height: int) -> Floats | None:
     """Draw the line's core as the network would, and have the post-processor grow it."""
     corners, step = edges.reshape(-1, 2), high / _DRAWN_HEIGHT
     low = np.floor(corners.min(0) - high).clip(0)
@@ -186,4 +185,4 @@ def _traced(edges: Floats, high: float, width: int, height: int) -> list[Floats]
         straight_fill=2,
     )
     # The picture's border may cut the core in two.
-    return [points + low] if len(offsets) == 2 else []
+    return points + low if len(offsets) == 2 else None

@@ -37,6 +37,11 @@ class Input:
         """The same for ``a.jpg``, ``./a.jpg`` and its full path."""
         return self.name if self.live else str(Path(self.name).absolute())
 
+    @property
+    def stem(self) -> str:
+        """What the files that are made from it are named after."""
+        return "stdin" if self.name == "-" else Path(self.name).stem
+
     def pages(self, start: int, dpi: float) -> Iterator[Picture]:
         if self.problem:
             raise InputError(self.name, self.problem)

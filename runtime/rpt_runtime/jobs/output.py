@@ -161,8 +161,7 @@ class Output:
             os.utime(draft, ns=(_written_at(journal),) * 2)
 
     def _label_file(self, folder: Path, source: Input) -> Path:
-        stem = "stdin" if source.name == "-" else Path(source.name).stem
-        return folder.joinpath(*source.subfolders, stem + FOR_EACH[str(self.format)][1])
+        return folder.joinpath(*source.subfolders, source.stem + FOR_EACH[str(self.format)][1])
 
     def _write_label(self, folder: Path, source: Input, record: Record) -> None:
         path = self._label_file(folder, source)

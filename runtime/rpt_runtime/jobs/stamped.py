@@ -43,11 +43,10 @@ class StampedFolder:
         shown = os.urandom(16) if source.live else os.fsencode(source.key + "\0" + part)
         digest = hashlib.sha256(shown).hexdigest()[:16]
         stamp = _STAMP + digest.encode()
-        stem = "stdin" if source.name == "-" else Path(source.name).stem
         folder = self._folder.joinpath(*map(_plain, source.subfolders))
         numbered = (f"-{digest[:8]}-{n}" for n in itertools.count(2))
         endings = itertools.chain(["", f"-{digest[:8]}"], numbered)
-        paths = (folder / f"{_plain(stem)}{part}{ending}{suffix}" for ending in endings)
+        paths = (folder / f"{_plain(source.stem)}{part}{ending}{suffix}" for ending in endings)
         return next(path for path in paths if self._may_write(path, stamp)), stamp
 
     def write(self, source: Input, part: str, pixels: Pixels, lossless: bool = False) -> Path:
