@@ -40,7 +40,7 @@ def random_warp(
     margin = np.minimum(0.45 * config.crop / scale, sides / 2)
     centre = np.clip(centre, margin, sides - margin)
 
-    spread = rng.choice((0.0, 12.0, 45.0, 180.0), p=(0.35, 0.5, 0.11, 0.04))
+    spread = rng.choice((0.0, 12.0, 45.0, 180.0), p=(0.35, 0.44, 0.16, 0.05))
     angle = math.radians(rng.uniform(-1, 1) * min(spread, config.max_turn))
     turn = np.array([[math.cos(angle), -math.sin(angle)], [math.sin(angle), math.cos(angle)]])
     stretch = _log_uniform(rng, 0.87, 1.15)

@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
 from torch import Tensor
-from torch.utils.data import Dataset
 from tqdm import tqdm
 
 from rpt.architectures import EdgeConfig
@@ -34,7 +33,7 @@ class _Picture:
     pixels: Pixels | None
 
 
-class Batches(Dataset[dict[str, Tensor]]):
+class Batches:
     """With `parts` processes, each one gets its own `part` of every batch."""
 
     def __init__(
@@ -46,7 +45,7 @@ class Batches(Dataset[dict[str, Tensor]]):
         if config.batch % parts:
             raise RptError(f"a batch of {config.batch} does not divide among {parts} processes")
         self.config, self.seed, self.settings = config, whole.train.seed, whole.detect
-        self.crops = range(part, config.batch, parts)
+        self.places = range(part, config.batch, parts)
         self.draw = draw_targets if isinstance(whole.network, EdgeConfig) else draw_db_targets
         self.room = config.cache_gb * 2**30
         self.samples = [sample for each in sets for sample in each]
@@ -85,8 +84,11 @@ class Batches(Dataset[dict[str, Tensor]]):
         return _Picture((pixels.shape[1], pixels.shape[0]), regions, pixels)
 
     def __getitem__(self, step: int) -> dict[str, Tensor]:
-        crops = [self._crop(step, place) for place in self.crops]
+        crops = list(self.crops(step))
         return {name: torch.from_numpy(np.stack([c[name] for c in crops])) for name in crops[0]}
+
+    def crops(self, step: int) -> Iterator[Targets]:
+        return (self._crop(step, place) for place in self.places)
 
     def _crop(self, step: int, place: int) -> Targets:
         rng, size = np.random.default_rng((self.seed, step, place)), self.config.crop

@@ -5,10 +5,11 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import compress, pairwise
 
 import cv2
 import numpy as np
-import pyclipper
+import shapely
 from numpy.typing import NDArray
 
 from rpt.data.words import Word
@@ -22,7 +23,7 @@ FINE_PRINT = 8.0  # below this a word is fine print...
 NORMAL_PRINT = 11.0  # ...above this it is not, and between the two either answer will do
 MIN_VISIBLE = 0.25  # a word with less than this share inside the crop is don't-care
 
-_SHIFT = 4  # OpenCV and pyclipper take integers, so coordinates get 4 binary decimals
+_SHIFT = 4  # OpenCV takes integers, so coordinates get 4 binary decimals
 _FILL_BIAS = 0.5  # fillPoly also paints the outline, which adds half a pixel on each side
 
 
@@ -40,45 +41,40 @@ class Regions:
 
 
 def shrink_words(words: Sequence[Word], shrink: float) -> Regions:
-    parts: list[Points] = [np.empty((0, 2), np.float32)]
-    size = 0
+    """All words at once, and mostly outside Python's lock, so that threads share a large set."""
+    words = [word for word in words if len(word.polygon) > 2]
+    points = np.concatenate([np.empty((0, 2), np.float32), *(word.polygon for word in words)])
+    owners = np.repeat(np.arange(len(words)), [len(word.polygon) for word in words])
+    shapes = shapely.polygons(shapely.linearrings(points, indices=owners))
+    real = shapely.area(shapes) >= 1
+    shapes, outlines = shapes[real], list(compress(_spans(owners, len(words), 0), real))
+    area, half = shapely.area(shapes), shapely.length(shapes) / 2
+    distances = area * (1 - shrink**2) / (2 * half)
 
-    def keep(points: Points) -> slice:
-        nonlocal size
-        parts.append(points)
-        size += len(points)
-        return slice(size - len(points), size)
-
-    outlines, kernels, boxes, heights, distances = [], [], [], [], []
-    for word in words:
-        area, half = cv2.contourArea(word.polygon), cv2.arcLength(word.polygon, True) / 2
-        if area < 1:
-            continue
-        distance = area * (1 - shrink**2) / (2 * half)
-        outlines.append(keep(word.polygon))
-        kernels.append([] if word.ignored else [keep(k) for k in _inset(word.polygon, distance)])
-        (x0, y0), (x1, y1) = word.polygon.min(0), word.polygon.max(0)
-        boxes.append([[x0, y0], [x1, y0], [x1, y1], [x0, y1]])
-        # The short side of the rectangle with this area and perimeter; it suits curves too.
-        heights.append((half - math.sqrt(max(half * half - 4 * area, 0))) / 2)
-        distances.append(distance)
+    taught = np.flatnonzero([not word.ignored for word in compress(words, real)])
+    inset = shapely.buffer(shapes[taught], -distances[taught], join_style="mitre", mitre_limit=2)
+    pieces, wholes = shapely.get_parts(inset, return_index=True)
+    rims, owners = shapely.get_coordinates(shapely.get_exterior_ring(pieces), return_index=True)
+    kernels: list[list[slice]] = [[] for _ in outlines]
+    for i, span in zip(taught[wholes], _spans(owners, len(pieces), len(points)), strict=True):
+        if span.stop > span.start:
+            kernels[i].append(span)
     return Regions(
-        np.concatenate(parts),
+        np.concatenate([points, rims], dtype=np.float32),
         outlines,
         kernels,
-        np.array(boxes, np.float32).reshape(-1, 4, 2),
-        np.array(heights, np.float32),
-        np.array(distances, np.float32),
+        shapely.bounds(shapes)[:, [[0, 1], [2, 1], [2, 3], [0, 3]]].astype(np.float32),
+        # The short side of the rectangle with this area and perimeter; it suits curves too.
+        ((half - np.sqrt((half * half - 4 * area).clip(0))) / 2).astype(np.float32),
+        distances.astype(np.float32),
         np.flatnonzero([bool(k) for k in kernels]),
     )
 
 
-def _inset(polygon: Points, distance: float) -> list[Points]:
-    unit = 1 << _SHIFT
-    offset = pyclipper.PyclipperOffset()
-    path = np.rint(polygon * unit).astype(int).tolist()
-    offset.AddPath(path, pyclipper.JT_MITER, pyclipper.ET_CLOSEDPOLYGON)
-    return [np.divide(piece, unit, dtype=np.float32) for piece in offset.Execute(-distance * unit)]
+def _spans(owners: NDArray[np.intp], count: int, offset: int) -> list[slice]:
+    """Where the points of each of `count` shapes lie, given each point's shape."""
+    ends = np.searchsorted(owners, np.arange(count + 1)) + offset
+    return [slice(*each) for each in pairwise(ends.tolist())]
 
 
 class Placed:

@@ -3,18 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from random import Random
 
 import cv2
 import numpy as np
 
-from rpt.data.datasets import read_dataset, split
+from rpt.data.datasets import Sample, read_dataset, split
 from rpt.synth.textures import texture
 from rpt_runtime.errors import InputError
 from rpt_runtime.pictures import read_picture
 
-PHOTOS_PER_SET = 350
+PHOTOS_PER_SET = 1200
 MIN_SIDE, MAX_SIDE = 128, 512  # of a patch
 
 
@@ -22,15 +23,19 @@ def read_patches(folders: Sequence[Path]) -> list[np.ndarray]:
     """One text-free patch from each of some of the sets' training photos."""
     patches = []
     for folder in folders:
-        rng, samples = Random(0), list(split(read_dataset(folder))[0])
-        cuts = [
-            clear_patch(rng, read_picture(sample.picture), [word.polygon for word in sample.words])
-            for sample in rng.sample(samples, min(len(samples), PHOTOS_PER_SET))
-        ]
+        samples = split(read_dataset(folder))[0]
+        chosen = Random(0).sample(samples, min(len(samples), PHOTOS_PER_SET))
+        with ThreadPoolExecutor() as pool:
+            cuts = list(pool.map(_patch_of, chosen))
         if not (found := [patch for patch in cuts if patch is not None]):
             raise InputError(folder, f"has no training photo with {MIN_SIDE} px free of text")
         patches += found
     return patches
+
+
+def _patch_of(sample: Sample) -> np.ndarray | None:
+    polygons = [word.polygon for word in sample.words]
+    return clear_patch(Random(sample.picture.name), read_picture(sample.picture), polygons)
 
 
 def clear_patch(

@@ -14,6 +14,7 @@ from rpt.data.words import DONT_CARE
 from rpt.synth.typeset import Line, Style, set_line
 
 Colour = tuple[int, int, int]
+STROKES = "|/.,'\"()"  # alone, these cannot be told from rules and specks
 
 
 class Label(NamedTuple):
@@ -87,15 +88,19 @@ class Canvas:
         x, y = max(box.x, 0), max(box.y, 0)
         return slice(y, max(box.bottom, y)), slice(x, max(box.right, x))
 
+    def visible(self, mask: np.ndarray, box: Box) -> np.ndarray:
+        """The part of a mask at ``box`` that lies on the canvas."""
+        return mask[max(-box.y, 0) : self.box.h - box.y, max(-box.x, 0) : self.box.w - box.x]
+
     def paint(self, mask: np.ndarray, x: int, y: int, ink: Colour | np.ndarray) -> None:
         """Blend a colour, or a picture of the mask's size, through a mask."""
-        target = self.image[self.window(Box(x, y, mask.shape[1], mask.shape[0]))]
+        box = Box(x, y, mask.shape[1], mask.shape[0])
+        target = self.image[self.window(box)]
         if not target.size:
             return
         h, w = target.shape[:2]
-        part = np.s_[max(-y, 0) : max(-y, 0) + h, max(-x, 0) : max(-x, 0) + w]
-        source = ink[part] if isinstance(ink, np.ndarray) else flat(w, h, ink)
-        alpha = mask[part] * np.float32(1 / 255)
+        source = self.visible(ink, box) if isinstance(ink, np.ndarray) else flat(w, h, ink)
+        alpha = self.visible(mask, box) * np.float32(1 / 255)
         target[:] = cv2.blendLinear(source, target, alpha, 1 - alpha)
 
     def rectangle(self, box: Box, colour: Colour, thickness: int = cv2.FILLED) -> None:
@@ -147,7 +152,7 @@ class Canvas:
         self.move(cv2.resize(self.image, (width, height), interpolation=method), matrix)
 
     def finish(self) -> list[Label]:
-        """The labels cut to the picture, with lone punctuation and remnants as don't-care."""
+        """The labels cut to the picture, with lone strokes and remnants as don't-care."""
         _, _, width, height = self.box
         labels = []
         for polygon, text in self.labels:
@@ -158,7 +163,7 @@ class Canvas:
                 if len(polygon) == 3:  # label files need four points
                     polygon = np.vstack([polygon, (polygon[0] + polygon[2]) / 2])
                 text = text if _area(polygon) > 0.6 * whole else DONT_CARE
-            labels.append(Label(polygon, text if any(map(str.isalnum, text)) else DONT_CARE))
+            labels.append(Label(polygon, text if text.strip(STROKES) else DONT_CARE))
         return labels
 
 

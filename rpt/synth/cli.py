@@ -32,15 +32,14 @@ def synth(
     ] = False,
 ) -> None:
     """Generate training pictures with a label for every word."""
-    import cv2
-    from tqdm import trange
+    from tqdm import tqdm
 
-    from rpt.synth.generate import check_free, make_picture, write_picture
+    from rpt.synth.generate import check_free
     from rpt.synth.resources import Resources
+    from rpt.synth.workers import write_series
 
-    cv2.setNumThreads(1)  # the windows are too small for threads to pay
     check_free(out, seed, count, draw)
     resources = Resources.load(fonts or (), words, backgrounds or ())
-    for index in trange(count, unit="picture", disable=None):
-        write_picture(make_picture(resources, seed, index), out, draw)
+    for _ in tqdm(write_series(resources, seed, count, out, draw), total=count, disable=None):
+        pass
     say(f"wrote {count} pictures to {out}")

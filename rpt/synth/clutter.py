@@ -8,7 +8,7 @@ from random import Random
 import cv2
 import numpy as np
 
-from rpt.synth.canvas import Box, Canvas, Colour, any_colour
+from rpt.synth.canvas import Box, Canvas, Colour, any_colour, grey
 from rpt.synth.fonts import Fonts
 
 
@@ -113,3 +113,13 @@ def scatter(canvas: Canvas, rng: Random, fonts: Fonts, count: int) -> None:
         else:
             for i in range(rng.choice((1, 1, 2, 5))):
                 icon(canvas, rng, fonts, x + i * (size + size // 4), y, size, ink)
+
+
+def wires(canvas: Canvas, rng: Random) -> None:
+    """Thin lines right across the picture, text included: cables, folds or a scanner's streaks."""
+    _, _, w, h = canvas.box
+    ink, slant = grey(rng.choice((20, 60, 120, 230))), rng.choice((0, 0, 0.5))
+    for _ in range(rng.randint(1, 5)):
+        at, drift = rng.random(), rng.uniform(-slant, slant)
+        ends = np.array([(0, at), (1, at + drift)])[:, :: rng.choice((1, -1))] * (w, h)
+        cv2.polylines(canvas.image, [ends.astype(np.int32)], False, ink, 1, cv2.LINE_AA)

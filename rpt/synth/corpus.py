@@ -34,7 +34,7 @@ ALPHABETS = {
     "korean": _everyday("euc_kr", 0xB0, 0xC9, 7),
 }
 SCRIPT_SHARES = {
-    "latin": 78, "chinese": 7, "japanese": 3, "korean": 2,
+    "latin": 75, "chinese": 10, "japanese": 3, "korean": 2,
     "cyrillic": 4, "arabic": 3, "devanagari": 3,
 }  # fmt: skip
 CJK = ("chinese", "japanese", "korean")
@@ -54,7 +54,7 @@ this from have will your more each than only also when been into free open sale 
 page time item shop cafe park road exit stop city food best help file view next total price order
 phone hotel about which their there other first street number amount search market account"""
 BUILT_IN_WORDS = _COMMON.split()
-_SIGNS = "-&/:|+=-:"
+_SIGNS = "-&/:|+=-:$%#&"
 
 
 def read_words(path: Path | None) -> list[str]:
@@ -133,13 +133,14 @@ class Corpus:
                 tokens.append(number(rng))
             elif luck < 0.12 and script == "latin":
                 tokens.append(self.address(rng))
-            elif luck < 0.14 and script == "latin":
-                tokens.append(rng.choice(string.ascii_uppercase + "&-" * 4 * (count > 2)))
+            elif luck < 0.16 and script == "latin":
+                initial = rng.choice(string.ascii_uppercase) + rng.choice(("", "."))
+                tokens.append(rng.choice((initial, rng.choice(_SIGNS))) if count > 2 else initial)
             else:
                 word = self.word(rng, script, 0.3)
                 word = _accented(rng, word) if luck > 0.95 else word
                 word += (
-                    rng.choice(("!", ".", "'s", ",", "?")) if luck < 0.2 and word.isascii() else ""
+                    rng.choice(("!", ".", "'s", ",", "?")) if luck < 0.22 and word.isascii() else ""
                 )
                 tokens.append(_cased(word, case))
         return tokens
@@ -171,7 +172,7 @@ class Corpus:
                     word = rng.choice(("({})", '"{}"', "{}-{}", "{}/{}")).format(
                         word, self.word(rng)
                     )
-                elif luck < 0.215:
+                elif luck < 0.222:
                     word = rng.choice(_SIGNS)
             yield word
 

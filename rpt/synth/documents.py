@@ -30,9 +30,9 @@ from rpt.synth.typeset import Raster, set_line
 def fields(page: Page, box: Box) -> None:
     """Captions, each with its answer typed or written on a line or in a box."""
     rng, canvas, size = page.rng, page.canvas, page.body.size
-    hand, boxed = rng.random() < 0.35, rng.random() < 0.3
+    hand, boxed = rng.random() < 0.4, rng.random() < 0.3
     answer = (
-        page.style("hand", rng.uniform(1.15, 1.5))
+        page.style("hand", rng.uniform(1.15, 1.8))
         if hand
         else page.style(rng.choice(("mono", "mono", "sans")))
     )
@@ -176,14 +176,24 @@ def _margin(page: Page, box: Box) -> Box:
 def document(kind: str, rng: Random, resources: Resources, width: int, height: int) -> Canvas:
     size = rng.triangular(7, 19, 11) if rng.random() < 0.85 else rng.uniform(18, 36)
     size = max(size, rng.uniform(10, 22)) if kind == "receipt" else size
-    page = lay_out(kind, rng, resources, width, height, size)
-    canvas, luck = page.canvas, rng.random()
-    if luck < 0.25:
+    luck = rng.random()
+    faxed = 0.2 <= luck < 0.58
+    # An archive's black-and-white scans are often reduced, which turns broken strokes grey.
+    zoom = rng.uniform(1.4, 2) if faxed and (size < 11 or rng.random() < 0.4) else 1
+    page = lay_out(kind, rng, resources, round(width * zoom), round(height * zoom), size * zoom)
+    canvas = page.canvas
+    if luck < 0.2:
         return canvas
-    if luck < 0.55 and size > 10 and not page.colourful and page.body.raster != "dots":
+    if rng.random() < 0.3:
+        canvas.image = wear.wobble(canvas.image, rng, size * zoom * rng.uniform(0.01, 0.035))
+    if rng.random() < 0.15:
+        clutter.wires(canvas, rng)
+    if faxed and not page.colourful and page.body.raster != "dots":
         wear.skew(canvas, rng, page.paper, 0.9)
-        canvas.image = wear.fax(canvas.image, rng, size)
+        canvas.image = wear.fax(canvas.image, rng, size * zoom)
+        canvas.resize(width, height)
         return canvas
+    canvas.resize(width, height)
     if kind == "receipt" and rng.random() < 0.6:
         canvas.image = wear.fade(canvas.image, rng, page.paper)
     elif rng.random() < 0.4:  # a copier's extra contrast thickens the strokes

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 import re
 from collections import defaultdict
 from collections.abc import Sequence
@@ -23,18 +24,25 @@ SYSTEM_FOLDERS = (
     "/usr/share/fonts", "/usr/local/share/fonts", "~/.fonts", "~/.local/share/fonts",
     "/System/Library/Fonts", "/Library/Fonts", "C:/Windows/Fonts",
 )  # fmt: skip
+logging.getLogger("fontTools").setLevel(logging.ERROR)  # it reports flaws that harm nothing here
 # Fonts do not say reliably what they are for, so their names decide. The first match wins.
 _ROLES = {
     "icons": "awesome",
     "unused": "symbol|dings|dingbat|d050000l|math|emoji|weather|seggchan|initials|keyboard"
-    "|ocr ?b [efsx]|ocrb[efsx]|dseg14|7seg|nastaliq",
+    "|ocr ?b [efsx]|ocrb[efsx]|dseg14|7seg|nastaliq|head-ding|90 stars|binary|bit blocks"
+    "|code of life|faux snow|graze|loopy|qbicle|skull|snailets|symmetry|vigilance|xmas",
+    "fancy": "nigma|brk|wargames|femke|rampart|blankenburg|isabella|oldania|apropal|ecolier",
     "segment": "dseg",
-    "hand": "hand|script|breip|humor|comic|steve|delphine|z003",
+    "hand": "hand|script|breip|humor|comic|steve|delphine|z003|havana|kristi|domestic|penguin"
+    "|tomson|el abogado",
     "display": "bebas|lobster|sketch|spartan|leckerli|reggae|smiley|comfortaa|kaffee|play|dotgoth"
-    "|jura|impact|proggy",
+    "|jura|impact|proggy|lemonada|staypuft|junkyard|wasn",
     "mono": "mono|courier|consol|typewriter|ocr",
-    "serif": "serif|roman|times|garamond|bookman|c059|p052|caladea|old standard|naskh|georgia",
+    "serif": "serif|roman|times|garamond|bookman|c059|p052|caladea|old standard|naskh|georgia"
+    "|libertine|goudy|accanthis|baskerv|berenis|irianis|mekanus|tribun|vollkorn|essays|termes"
+    "|pagella|schola|bonum",
 }
+_SPECIAL = ("segment", "icons", "fancy")  # never a stand-in for another role
 # Font Awesome's pictograms, without those that contain letters.
 _ICON_SPANS = (
     (0xF002, 0xF00C), (0xF011, 0xF019), (0xF021, 0xF030), (0xF040, 0xF044), (0xF06B, 0xF06E),
@@ -126,7 +134,7 @@ class Fonts:
                 if face.chars.issuperset(letters) and (
                     script not in SHAPED or features.check("raqm")
                 ):
-                    for role in (face.role, *["any"] * (face.role not in ("segment", "icons"))):
+                    for role in (face.role,) if face.role in _SPECIAL else (face.role, "any"):
                         self._shelves[script, role].setdefault(face.family, []).append(face)
         self._shelves.setdefault(("latin", "any"), {BUILT_IN.family: [BUILT_IN]})
         self.scripts = [script for script in ALPHABETS if (script, "any") in self._shelves]

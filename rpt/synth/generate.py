@@ -43,15 +43,15 @@ def no_text(rng: Random, resources: Resources, width: int, height: int) -> Canva
 
 # Each kind's share in per cent, and its maker.
 KINDS: dict[str, tuple[int, Callable[[Random, Resources, int, int], Canvas]]] = {
-    "scene": (33, scene),
-    "article": (10, partial(document, "article")),
-    "form": (10, partial(document, "form")),
-    "table": (5, partial(document, "table")),
-    "receipt": (8, partial(document, "receipt")),
-    "screen": (12, partial(screen, "screen")),
+    "scene": (44, scene),
+    "article": (8, partial(document, "article")),
+    "form": (11, partial(document, "form")),
+    "table": (4, partial(document, "table")),
+    "receipt": (7, partial(document, "receipt")),
+    "screen": (9, partial(screen, "screen")),
     "banner": (10, partial(screen, "banner")),
-    "fine": (7, fine_print),
-    "empty": (5, no_text),
+    "fine": (4, fine_print),
+    "empty": (3, no_text),
 }
 
 

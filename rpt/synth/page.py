@@ -51,7 +51,7 @@ Block = Callable[[Page, Box], None]
 
 
 def _space(rng: Random, role: str) -> float:
-    return rng.uniform(0.5, 0.7) if role == "mono" else rng.uniform(0.2, 0.38)
+    return rng.uniform(0.5, 0.7) if role == "mono" else rng.uniform(0.14, 0.38)
 
 
 def body_style(rng: Random, resources: Resources, role: str, size: float, raster: Raster) -> Style:

@@ -15,18 +15,16 @@ from rpt.synth.backgrounds import background
 from rpt.synth.canvas import (
     Box,
     Canvas,
-    Colour,
     Label,
     any_colour,
-    contrasting,
     grey,
-    luminance,
     mix,
     project,
     shift,
     warp,
 )
 from rpt.synth.corpus import CJK, SHAPED, number
+from rpt.synth.lettering import LARGE, letter
 from rpt.synth.resources import Resources
 from rpt.synth.textures import gradient, mottle
 from rpt.synth.typeset import Line, Style, set_column, set_line, stack
@@ -41,11 +39,16 @@ def scene(rng: Random, resources: Resources, width: int, height: int) -> Canvas:
     canvas = Canvas(background(rng, resources.patches, width, height))
     clutter.scatter(canvas, rng, resources.fonts, rng.randint(0, 3))
     sizes = [12 * 5.5 ** rng.random() for _ in range(rng.randint(14, 26))]
-    sizes += [rng.uniform(60, 130)] * (rng.random() < 0.4)
+    sizes += [rng.uniform(45, 130) for _ in range(rng.choice((0, 0, 1, 2, 4)))]
     sizes += [rng.uniform(130, 0.8 * min(width, height))] * (rng.random() < 0.12)
     for size in sorted(sizes, reverse=True):
         if block := compose(rng, resources, size, width * rng.uniform(0.6, 1)):
-            _mount(canvas, rng, block, size)
+            _mount(canvas, rng, resources, block, size)
+    if rng.random() < 0.25:
+        clutter.wires(canvas, rng)
+    if rng.random() < 0.15:  # a reflection in a shop's window
+        mirrored, share = background(rng, resources.patches, width, height), rng.uniform(0.1, 0.35)
+        canvas.image = cv2.addWeighted(canvas.image, 1 - share, mirrored, share, 0)
     if rng.random() < 0.7:
         canvas.image = wear.shade(canvas.image, rng, rng.uniform(0.5, 0.9))
     if rng.random() < 0.6:
@@ -58,22 +61,23 @@ def scene(rng: Random, resources: Resources, width: int, height: int) -> Canvas:
 
 
 def sign_style(rng: Random, resources: Resources, script: str, size: float) -> Style:
-    role = rng.choices(("sans", "serif", "display", "hand", "mono"), (46, 16, 24, 10, 4))[0]
+    roles = ("sans", "serif", "display", "hand", "mono", "fancy")
+    role = rng.choices(roles, (44, 18, 20, 13, 4, 24 * (size > LARGE)))[0]
     face = resources.fonts.pick(rng, script, role, rng.random() < 0.65, rng.random() < 0.12)
     stretch = rng.choice(
         (1, 1, 1, rng.uniform(0.6 if size > 18 else 0.85, 1), rng.uniform(1, 1.45))
     )
-    spaced = role != "hand" and script not in SHAPED and rng.random() < 0.2
-    tracking = rng.uniform(0.05, 0.55) if spaced else rng.uniform(-0.02, 0.03)
-    return Style(face, size, script, stretch, tracking, rng.uniform(0.22, 0.45))
+    spaced = role != "hand" and script not in SHAPED and rng.random() < 0.2 + 0.25 * (script in CJK)
+    tracking = rng.triangular(0.05, 0.9, 0.05) if spaced else rng.uniform(-0.04, 0.03)
+    return Style(face, size, script, stretch, tracking, rng.uniform(0.15, 0.45))
 
 
 def compose(rng: Random, resources: Resources, size: float, width: float) -> Line | None:
     """One to four lines of a sign, or a column."""
     script, corpus = resources.fonts.script(rng), resources.corpus
     style = sign_style(rng, resources, script, size)
-    if script not in SHAPED and rng.random() < (0.25 if script in CJK else 0.015) and size < 90:
-        return set_column(corpus.word(rng, script).upper()[:7], style)
+    if script not in SHAPED and rng.random() < (0.25 if script in CJK else 0.025) and size < 90:
+        return set_column(corpus.word(rng, script).upper()[:7], style, rng.uniform(0.08, 0.5))
     if rng.random() < 0.02:
         face = resources.fonts.pick(rng, "latin", "segment", True)
         return set_line([str(rng.randint(10, 9999))], Style(face, size), width)
@@ -151,7 +155,7 @@ def _bend(rng: Random, block: Line, size: float) -> Lettering:
     return Lettering(block.mask, list(map(Label, block.quads, block.texts)))
 
 
-def _mount(canvas: Canvas, rng: Random, block: Line, size: float) -> None:
+def _mount(canvas: Canvas, rng: Random, resources: Resources, block: Line, size: float) -> None:
     """Bend and turn a block, and paint it on a free part of the canvas if there is one."""
     mask, labels = _bend(rng, block, size)
     (h, w), panel = mask.shape, rng.random() < 0.5
@@ -178,7 +182,11 @@ def _mount(canvas: Canvas, rng: Random, block: Line, size: float) -> None:
         colour = any_colour(rng)
         fill = rng.choice((gradient, gradient, mottle))
         other = mix(colour, any_colour(rng), rng.uniform(0, 0.25))
-        canvas.paint(footprint, box.x, box.y, fill(rng, width, height, colour, other))
+        board = fill(rng, width, height, colour, other)
+        if rng.random() < 0.3:
+            grain = background(rng, resources.patches, width, height)
+            board = cv2.addWeighted(board, 0.72, grain, 0.28, 0)
+        canvas.paint(footprint, box.x, box.y, board)
         if rng.random() < 0.4:
             rim = [((frame + box[:2]) * 16).astype(np.int32)]
             cv2.polylines(
@@ -188,57 +196,14 @@ def _mount(canvas: Canvas, rng: Random, block: Line, size: float) -> None:
     canvas.labels += [Label(project(p, matrix) + box[:2], text) for p, text in labels]
 
 
-def _visible(canvas: Canvas, mask: np.ndarray, box: Box) -> np.ndarray:
-    return mask[max(-box.y, 0) : canvas.box.h - box.y, max(-box.x, 0) : canvas.box.w - box.x]
-
-
 def _free_spot(canvas: Canvas, rng: Random, footprint: np.ndarray) -> Box | None:
     (h, w), (_, _, width, height) = footprint.shape, canvas.box
     for _ in range(25):
         x = round(rng.uniform(-0.12 * w, width - 0.88 * w))
         y = round(rng.uniform(-0.12 * h, height - 0.88 * h))
         box = Box(x, y, w, h)
-        taken, part = canvas.taken[canvas.window(box)], _visible(canvas, footprint, box)
+        taken, part = canvas.taken[canvas.window(box)], canvas.visible(footprint, box)
         if taken.size and not cv2.countNonZero(cv2.min(taken, part)):
             taken |= part
             return box
     return None
-
-
-def letter(canvas: Canvas, rng: Random, mask: np.ndarray, box: Box, size: float) -> None:
-    """Paint lettering so that it stands out from what is behind it, with a random effect."""
-    behind = canvas.image[canvas.window(box)]
-    if not behind.size:
-        return
-    means, spreads = cv2.meanStdDev(behind, mask=_visible(canvas, mask, box))
-    level, spread = luminance(means.ravel()), luminance(spreads.ravel())
-    ink = contrasting(rng, level, (70 if size > 24 else 100) + spread)
-    edge = contrasting(rng, luminance(ink), 110)
-    effect = rng.choices(
-        ("", "outline", "shadow", "glow", "extrude", "hollow"), (55, 14, 12, 6, 9, 4)
-    )[0]
-    if spread > 34:  # no single colour shows everywhere on a busy background
-        effect = "outline"
-    reach = max(1, round(size * rng.uniform(0.025, 0.06)))
-    if effect == "outline" or (effect == "hollow" and size > 36):
-        pen = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (2 * min(reach, 6) + 1,) * 2)
-        wide = cv2.dilate(mask, pen)
-        if effect == "hollow":
-            mask = wide - mask
-        else:
-            canvas.paint(wide, box.x, box.y, edge)
-    elif effect == "glow":
-        halo = cv2.convertScaleAbs(cv2.blur(mask, (4 * reach + 1,) * 2), alpha=1.8)
-        canvas.paint(halo, box.x, box.y, rng.choice((edge, mix(ink, edge, 0.6))))
-    elif effect in ("shadow", "extrude") and size > 16:
-        dx, dy = rng.choice((-1, 1, 1)), rng.choice((-1, 0, 1, 1))
-        steps = range(1, reach + 2) if effect == "extrude" else [reach]
-        side = np.maximum.reduce([np.roll(mask, (i * dy, i * dx), (0, 1)) for i in steps])
-        side = cv2.blur(side, (reach | 1,) * 2) if effect == "shadow" else side
-        canvas.paint(side, box.x, box.y, mix(edge, grey(0), 0.5 * (luminance(ink) > 110)))
-    fill: Colour | np.ndarray = ink
-    if size > 20 and rng.random() < 0.3:
-        other = contrasting(rng, level, 70 + spread)
-        if (luminance(other) > level) == (luminance(ink) > level):
-            fill = rng.choice((gradient, mottle))(rng, box.w, box.h, ink, other)
-    canvas.paint(mask, box.x, box.y, fill)

@@ -20,6 +20,7 @@ from rpt.synth.canvas import (
     luminance,
     mix,
 )
+from rpt.synth.lettering import letter
 from rpt.synth.page import (
     Block,
     Page,
@@ -35,7 +36,7 @@ from rpt.synth.page import (
     table,
 )
 from rpt.synth.resources import Resources
-from rpt.synth.scenes import letter, sign_style
+from rpt.synth.scenes import sign_style
 from rpt.synth.textures import gradient
 from rpt.synth.typeset import Raster, set_line, stack
 

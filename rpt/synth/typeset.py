@@ -14,7 +14,9 @@ from rpt.synth.corpus import SHAPED
 from rpt.synth.fonts import Face, Glyph, glyph
 
 PADDING = 0.1  # between a word's ink and its label, in font sizes
-MIN_GAP = 0.22  # between two words' ink, in font sizes
+MIN_PADDING = 1.5  # above and below, in pixels
+MIN_WIDTH = 0.25  # of a label before padding, in font sizes
+MIN_GAP = 0.18  # between two words' ink, in font sizes
 
 Raster = Literal["smooth", "hinted", "aliased", "dots"]
 
@@ -101,16 +103,17 @@ def set_line(tokens: Iterable[str], style: Style, width: float = math.inf) -> Li
     if (scale_x, scale_y) != (1, 1):
         method = cv2.INTER_AREA if max(scale_x, scale_y) <= 1 else cv2.INTER_LINEAR
         mask = cv2.resize(mask, None, fx=scale_x, fy=scale_y, interpolation=method)
-    ink = (np.array(boxes) - (0, top, 0, top)) * (scale_x, scale_y, scale_x, scale_y)
+    filled = _filled_out(np.array(boxes, float), face, master)
+    ink = (filled - (0, top, 0, top)) * (scale_x, scale_y, scale_x, scale_y)
     return Line(mask, ink + _padding(style), texts, -top * scale_y)
 
 
-def set_column(token: str, style: Style) -> Line | None:
-    """Set one word with its characters upright, one below another."""
+def set_column(token: str, style: Style, gap: float = 0.15) -> Line | None:
+    """Set one word with its characters upright, ``gap`` font sizes apart."""
     letters = [line for char in token if (line := set_line([char], style))]
     if not letters:
         return None
-    block = stack(letters, round(style.size * 0.15), 0.5)
+    block = stack(letters, round(style.size * gap), 0.5)
     box = np.array([[0, 0, block.width, block.height]]) + _padding(style)
     return Line(block.mask, box, ["".join(block.texts)], block.height)
 
@@ -129,8 +132,19 @@ def stack(lines: Sequence[Line], gap: int, align: float) -> Line:
     return Line(mask, np.concatenate(boxes), texts, lines[0].baseline)
 
 
+def _filled_out(boxes: np.ndarray, face: Face, size: int) -> np.ndarray:
+    """Give "a", "-" and "1" boxes that reach from the baseline nearly to a capital's top."""
+    if "H" in face.chars and (capital := glyph(face, size, "H")):
+        boxes[:, 1] = boxes[:, 1].clip(max=0.9 * capital.top)
+        boxes[:, 3] = boxes[:, 3].clip(min=min(capital.bottom, 0))
+    lack = (MIN_WIDTH * size - (boxes[:, 2] - boxes[:, 0])).clip(0)
+    return boxes + np.outer(lack, (-0.5, 0, 0.5, 0))
+
+
 def _padding(style: Style) -> np.ndarray:
-    return PADDING * style.size * np.array([-1, -1, 1, 1])
+    across = PADDING * style.size
+    down = max(across, MIN_PADDING)
+    return np.array([-across, -down, across, down])
 
 
 def _dot_matrix(tokens: Iterable[str], style: Style, width: float) -> Line | None:

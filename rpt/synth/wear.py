@@ -63,10 +63,19 @@ def fax(image: np.ndarray, rng: Random, size: float) -> np.ndarray:
     # A fixed threshold would wipe out thin print, so set it by the darkest ink nearby.
     darkest = cv2.blur(cv2.erode(levels, np.ones((9, 9), np.uint8)), (5, 5))
     depth = np.maximum(paper - darkest, 70)
-    ink = (paper - levels) / depth + noise(rng, w, h) * rng.uniform(0.02, 0.1)
-    black = (ink > rng.uniform(0.36, 0.62)) | (noise(rng, w, h, 2) > rng.uniform(2.8, 4.5))
+    ink = (paper - levels) / depth * (1 + noise(rng, w, h, 6) * rng.uniform(0, 0.2))
+    ink += noise(rng, w, h) * rng.uniform(0.02, 0.14)
+    black = (ink > rng.uniform(0.3, 0.68)) | (noise(rng, w, h, 2) > rng.uniform(2.8, 4.5))
     result = (~black).view(np.uint8) * np.uint8(255)
     return cv2.cvtColor(blur(result, rng.uniform(0.2, 0.7)), cv2.COLOR_GRAY2RGB)
+
+
+def wobble(image: np.ndarray, rng: Random, reach: float) -> np.ndarray:
+    """Uneven strokes, as from a pen, a typewriter or crumpled paper. Labels stay as they are."""
+    h, w = image.shape[:2]
+    grid = np.meshgrid(np.arange(w, dtype=np.float32), np.arange(h, dtype=np.float32))
+    x, y = (each + noise(rng, w, h, 6) * np.float32(reach) for each in grid)
+    return cv2.remap(image, x, y, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
 
 
 def stain(canvas: Canvas, rng: Random) -> None:

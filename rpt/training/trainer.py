@@ -2,19 +2,17 @@
 
 from __future__ import annotations
 
-import os
 import sys
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from contextlib import closing
 from dataclasses import replace
-from itertools import count
 from pathlib import Path
 from statistics import mean
 from typing import Any
 
 import torch
 from torch import Tensor
-from torch.utils.data import DataLoader
 from tqdm import tqdm
 
 from rpt.architectures import EdgeConfig
@@ -26,6 +24,7 @@ from rpt.evaluation.scoring import score_detector
 from rpt.models.network import Network
 from rpt.torch_backend import TorchBackend
 from rpt.training.budget import Budget, Clock
+from rpt.training.feed import Batch, feed
 from rpt.training.losses import db_losses, edge_losses
 from rpt.training.machine import fast_dtype, keep_freed_memory
 from rpt.training.metrics import log_metrics
@@ -120,26 +119,17 @@ class Run:
     def finish(self) -> None:
         if self.progress < 1:
             batches = Batches(self.training, self.config, self.team.rank, self.team.size)
-            with self.clock.running():
+            with self.clock.running(), closing(feed(batches, self.step, self.team)) as fed:
                 try:
-                    self._loop(batches)
+                    self._loop(fed)
                 except KeyboardInterrupt:
                     self._say("stopped; the same command resumes from the last save")
                     raise
         self._say(f"done after {self.step} steps; the model is {self.out / 'best.pth'}")
 
-    def _loop(self, batches: Batches) -> None:
+    def _loop(self, batches: Iterable[Batch]) -> None:
         keep_freed_memory()
-        on_gpu = self.device.type == "cuda"
-        torch.backends.cudnn.benchmark = on_gpu
-        loader = DataLoader(
-            batches,
-            batch_size=None,
-            sampler=count(self.step),
-            # On a CPU, workers would only take cores from the network.
-            num_workers=min(max((os.cpu_count() or 1) // self.team.size, 2), 16) if on_gpu else 0,
-            pin_memory=on_gpu,
-        )
+        torch.backends.cudnn.benchmark = True
         self._say(f"training on {self.device} in {str(self.dtype).removeprefix('torch.')}")
         totals: Counter[str] = Counter()
         saved_step, saved_at = self.step, self.clock.seconds
@@ -147,7 +137,7 @@ class Run:
         layout = "{percentage:3.0f}%|{bar}| {remaining} left{postfix}"
         hidden = None if self.team.leads else True
         with tqdm(total=1, initial=self.progress, bar_format=layout, disable=hidden) as bar:
-            for batch in loader:
+            for batch in batches:
                 totals.update(self._learn(batch))
                 self.clock.tick()
                 self.clock.seconds = seconds = self.team.agree(self.clock.seconds)
@@ -180,8 +170,7 @@ class Run:
                 totals.clear()
                 saved_step, saved_at = self.step, self.clock.seconds
 
-    def _learn(self, batch: Mapping[str, Tensor]) -> dict[str, Any]:
-        batch = {name: value.to(self.device, non_blocking=True) for name, value in batch.items()}
+    def _learn(self, batch: Batch) -> dict[str, Any]:
         with torch.autocast(self.device.type, self.dtype, self.dtype != torch.float32):
             maps = self.shared(batch["pixels"])
         if isinstance(self.config.network, EdgeConfig):
@@ -208,7 +197,9 @@ class Run:
     def _validate(self) -> dict[str, Any]:
         self.network.eval()
         detector = Detector(TorchBackend(self.network, self.config.detect))
+        torch.backends.cudnn.benchmark = False  # it would time every kernel for each new size
         counts = {name: score_detector(detector, each) for name, each in self.validation.items()}
+        torch.backends.cudnn.benchmark = True
         self.network.train()
         for name, each in counts.items():
             scores = ", ".join(f"{k} F {v['f']:.1f}" for k, v in each.measures().items())
