@@ -23,11 +23,16 @@ Result = enum.IntEnum(
     start=0,
 )
 OK = Result.CUDA_SUCCESS
+CAPABILITIES = {"RTX 2080": (7, 5), "RTX 3090": (8, 6), "Orin": (8, 7), "RTX 4090": (8, 9)}
 
 
 class Driver:
     CUresult = Result
     CUstream_flags = SimpleNamespace(CU_STREAM_NON_BLOCKING=1)
+    CUdevice_attribute = SimpleNamespace(
+        CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR=0,
+        CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR=1,
+    )
     CUstreamCaptureMode = SimpleNamespace(CU_STREAM_CAPTURE_MODE_THREAD_LOCAL=1)
 
     def __init__(self):
@@ -80,6 +85,9 @@ class Driver:
 
     def cuDeviceGet(self, index):
         return OK, index
+
+    def cuDeviceGetAttribute(self, attribute, device):
+        return OK, CAPABILITIES[self.gpu][attribute]
 
     def cuDeviceGetName(self, length, device):
         return OK, (self.gpu.encode() + b"\0").ljust(length)
@@ -196,7 +204,8 @@ def tensorrt(driver, version, rtx):
             return profile
 
         def create_builder_config(self):
-            options = SimpleNamespace(profiles=[], timings=b"")
+            options = SimpleNamespace(profiles=[], timings=b"", targets={})
+            options.set_compute_capability = lambda kind, i: options.targets.update({i: kind})
             options.add_optimization_profile = options.profiles.append
             options.create_timing_cache = lambda known: None if known.strip(b"t") else known
             options.set_timing_cache = lambda cache, _: setattr(options, "timings", cache) or True
@@ -209,9 +218,9 @@ def tensorrt(driver, version, rtx):
             driver.enter("build")
             (profile,) = options.profiles
             driver.need((np.diff(profile.pixels, axis=0) >= 0).all(), "the profile is not in order")
-            return pickle.dumps(
-                (version, None if rtx else driver.gpu, profile.pixels, network.graph)
-            )
+            portable = rtx and options.targets != {0: "current"}
+            gpus = ["RTX 3090", "RTX 4090"] if portable else [driver.gpu]
+            return pickle.dumps((version, gpus, profile.pixels, network.graph))
 
     class OnnxParser:
         def __init__(self, network, logger):
@@ -224,8 +233,8 @@ def tensorrt(driver, version, rtx):
 
         def deserialize_cuda_engine(self, plan):
             driver.enter("deserialise")
-            built_by, gpu, profile, graph = pickle.loads(plan)
-            if built_by != version or gpu not in (None, driver.gpu):
+            built_by, gpus, profile, graph = pickle.loads(plan)
+            if built_by != version or driver.gpu not in gpus:
                 return refuse(self.logger, "The engine plan file is not compatible")
             driver.room -= len(graph)
             if driver.room < 0:
@@ -318,6 +327,7 @@ def tensorrt(driver, version, rtx):
         Builder=Builder,
         OnnxParser=OnnxParser,
         Runtime=Runtime,
+        ComputeCapability=SimpleNamespace(CURRENT="current"),
         NetworkDefinitionCreationFlag=SimpleNamespace(STRONGLY_TYPED=1),
         ExecutionContextAllocationStrategy=SimpleNamespace(USER_MANAGED="user"),
         **({"CudaGraphStrategy": SimpleNamespace(WHOLE_GRAPH_CAPTURE=1)} if rtx else {}),

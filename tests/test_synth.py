@@ -129,11 +129,12 @@ def test_words_are_never_written_over_each_other():
         ("window", -8, ["window"]),
         ("window", -50, [DONT_CARE]),
         ("window", 150, []),
-        (":", 10, [DONT_CARE]),
+        ("|", 10, [DONT_CARE]),
+        (":", 10, [":"]),
         ("7", 10, ["7"]),
     ],
 )
-def test_remnants_and_lone_punctuation_are_dont_care(token, x, expected):
+def test_remnants_and_lone_strokes_are_dont_care(token, x, expected):
     canvas = Canvas(flat(100, 40, WHITE))
     canvas.place(set_line([token], Style(BUILT_IN, 20)), x, 10, BLACK)
     assert [label.text for label in canvas.finish()] == expected
@@ -174,11 +175,14 @@ def test_a_scene_labels_its_signs(resources, monkeypatch, seed):
 @pytest.mark.parametrize("level", [0, 70, 128, 190, 255])
 def test_lettering_stands_out(level):
     line = set_line(["HIM"], Style(BUILT_IN, 30))
-    for seed in range(20):
+    contrasts = []
+    for seed in range(60):
         canvas = Canvas(flat(line.width, line.height, grey(level)))
         scenes.letter(canvas, Random(seed), line.mask, canvas.box, 30)
         levels = cv2.cvtColor(canvas.image, cv2.COLOR_RGB2GRAY)[line.mask > 250]
-        assert abs(levels.mean() - level) > 60
+        contrasts.append(np.abs(levels.astype(int) - level).mean())
+    assert np.median(contrasts) > 70
+    assert min(contrasts) > 20  # of carved and faded letters
 
 
 @pytest.mark.parametrize("kind", KINDS)

@@ -139,6 +139,17 @@ def test_an_engine_from_elsewhere_gets_one_line(driver, engine, monkeypatch):
         install(monkeypatch, driver, STANDARD, "8.6.1")
 
 
+@pytest.mark.parametrize("driver", [RTX], indirect=True)
+def test_an_rtx_engine_is_portable_unless_its_own_gpu_would_be_left_out(driver, engine):
+    driver.gpu = "RTX 3090"
+    TensorRtBackend(engine.read_bytes(), "m.trt").close()
+    driver.gpu = "RTX 2080"
+    result = run(export, "trt", "bundled", "--output", engine, "--max-side", 512)
+    assert result.exit_code == 0, result.output
+    driver.gpu = "RTX 3090"
+    one_line(run(detect, "a.jpg", "--engine", engine), "RTX 2080", "RTX 3090", "build it again")
+
+
 @anywhere
 def test_a_broken_engine_or_a_wrong_device_gets_one_line(driver, engine):
     whole = engine.read_bytes()

@@ -9,6 +9,9 @@ from rpt_runtime.backends.tensorrt_library import RTX, Library
 from rpt_runtime.files import atomic
 from rpt_runtime.tiling import round_up
 
+# The compute capabilities that one engine from TensorRT-RTX serves unless it is told otherwise.
+PORTABLE = {(8, 6), (8, 9), (12, 0)}
+
 
 @dataclass(frozen=True)
 class Sizes:
@@ -35,6 +38,7 @@ def build_plan(
     graph: bytes,
     profile: list[tuple[int, int, int, int]],
     timing_cache: Path | None,
+    portable: bool,
 ) -> bytes:
     trt = library.module
     library.forget_errors()
@@ -48,6 +52,9 @@ def build_plan(
     options.add_optimization_profile(shapes)
     if library.name == RTX:  # it times nothing while it builds
         timing_cache = None
+        if not portable:
+            options.num_compute_capabilities = 1
+            options.set_compute_capability(trt.ComputeCapability.CURRENT, 0)
     if timing_cache:
         known = timing_cache.read_bytes() if timing_cache.exists() else b""
         cache = options.create_timing_cache(known)

@@ -11,7 +11,7 @@ from pathlib import Path
 import onnx
 
 from rpt.synth.resources import Resources
-from rpt_export.building import Sizes, build_plan
+from rpt_export.building import PORTABLE, Sizes, build_plan
 from rpt_export.parity import LIMITS, compare
 from rpt_export.precisions import convert
 from rpt_export.quantise import is_quantised
@@ -68,8 +68,9 @@ def export_engine(
         report(f"building with {library.title}, which can take minutes")
         if gpu:
             stack.enter_context(gpu.current())
-        plan = build_plan(library, content, profile, timing_cache)
-    built_on = gpu.name if gpu and library.name != RTX else None
+        portable = library.name == RTX and (gpu is None or gpu.capability in PORTABLE)
+        plan = build_plan(library, content, profile, timing_cache, portable)
+    built_on = gpu.name if gpu and not portable else None
     content = EngineFile(settings, library.name, library.version, built_on, plan).to_bytes()
     difference = None
     if gpu:

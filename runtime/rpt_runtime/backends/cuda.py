@@ -56,6 +56,15 @@ class Gpu:
             raise NoGpuError(f"there is no GPU cuda:{index}; this machine has {count}")
         device = self._call("cuDeviceGet", index)
         self.name: str = self._call("cuDeviceGetName", 256, device).split(b"\0")[0].decode()
+        kinds = driver.CUdevice_attribute
+        self.capability: tuple[int, int] = (
+            self._call(
+                "cuDeviceGetAttribute", kinds.CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, device
+            ),
+            self._call(
+                "cuDeviceGetAttribute", kinds.CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, device
+            ),
+        )
         self._graphs: weakref.WeakSet[Graph] = weakref.WeakSet()
         self._held = ExitStack()
         with ExitStack() as context:
