@@ -116,10 +116,10 @@ def test_memory_is_flat_over_many_sizes(backend):
 import numpy
 from rpt_runtime import Detector
 detector = Detector(backend={backend!r}, scale=1)
-sizes = [(32 * rows, 32 * columns) for rows in range(1, 11) for columns in range(1, 31)]
+sizes = [(height, 64 * columns) for height in (32, 96, 160, 224) for columns in range(7, 57)]
 for i, size in enumerate(reversed(sizes)):
     detector(numpy.zeros((*size, 3), "uint8"))
-    if i in (149, 299):
+    if i in (99, 199):
         print(open("/proc/self/statm").read().split()[1])
 """
     halfway, end = map(int, subprocess.check_output([sys.executable, "-c", script]).split())

@@ -23,8 +23,8 @@ _OPTIONS = {
     "INFERENCE_PRECISION_HINT": "f32",
     # Pinned, several processes on one machine would crowd onto the same cores.
     "ENABLE_CPU_PINNING": False,
-    # Kernels are compiled for each input size. This keeps those of about 40 sizes.
-    "CPU_RUNTIME_CACHE_CAPACITY": 800,
+    # Kernels are compiled for each input size. This keeps those of about 70 sizes, at 2 MB each.
+    "CPU_RUNTIME_CACHE_CAPACITY": 1600,
 }
 _CONVERTER = "openvino.tools.ovc"
 _importing = threading.RLock()

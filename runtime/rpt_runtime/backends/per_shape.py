@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections import Counter
 from collections.abc import Callable
 from typing import Generic, TypeVar
 
@@ -14,20 +13,32 @@ GRAPH_AFTER, GRAPHS = 8, 8
 
 
 class PerShape(Generic[T]):
-    """Makes a `T` once a shape has had `after` uses, and keeps the latest `kept` of them."""
+    """Makes a `T` once a shape has had `after` uses, and keeps the `kept` that were used last.
+
+    A shape's count starts again when many others have come in between. Otherwise, in a long
+    stream of mixed sizes, each would in turn be made, and be dropped before it had paid.
+    """
 
     def __init__(self, after: int, kept: int) -> None:
         self._after, self._kept = after, kept
-        self._uses: Counter[Shape] = Counter()
+        # In both, the shape that was used last comes last.
+        self._uses: dict[Shape, int] = {}
         self._made: dict[Shape, T] = {}
 
     def get(self, shape: Shape, make: Callable[[Shape], T], uses: int = 1) -> T | None:
-        if shape not in self._made:
-            self._uses[shape] += uses
-            if self._uses[shape] < self._after:
-                return None
-            del self._uses[shape]
-            if len(self._made) == self._kept:
-                del self._made[next(iter(self._made))]
-            self._made[shape] = make(shape)
-        return self._made[shape]
+        if shape in self._made:
+            made = self._made.pop(shape)
+        elif (uses := uses + self._uses.pop(shape, 0)) < self._after:
+            _make_room(self._uses, 2 * self._kept)
+            self._uses[shape] = uses
+            return None
+        else:
+            _make_room(self._made, self._kept)
+            made = make(shape)
+        self._made[shape] = made
+        return made
+
+
+def _make_room(entries: dict[Shape, T], limit: int) -> None:
+    if len(entries) == limit:
+        del entries[next(iter(entries))]
