@@ -35,7 +35,7 @@ class Frame:
 class Blind:
     """A detector that finds nothing."""
 
-    backend = None
+    backend = scale = None
 
     def prefetch(self, picture):
         pass
@@ -114,15 +114,18 @@ def test_results_and_errors_come_in_input_order(monkeypatch):
 
 
 @pytest.mark.parametrize(
-    ("name", "side", "most"),
+    ("name", "side", "scale", "most"),
     [
-        ("clip", 100, detection.AHEAD + 1),
-        ("clip", 5000, 3),
-        ("clip", 9000, 0),
-        ("camera:0", 100, 0),
+        ("clip", 100, None, detection.AHEAD + 1),
+        ("clip", 5000, None, 3),
+        ("clip", 9000, None, 0),
+        ("clip", 9000, 0.1, 0),
+        ("clip", 3000, 3, 0),
+        ("camera:0", 100, None, 0),
     ],
 )
-def test_few_pictures_are_held_at_once(monkeypatch, name, side, most):
+def test_few_pictures_are_held_at_once(monkeypatch, name, side, scale, most):
+    monkeypatch.setattr(Blind, "scale", scale)
     alive, counts = weakref.WeakSet(), []
 
     def frame(index):

@@ -11,6 +11,7 @@ from contextlib import nullcontext
 from dataclasses import dataclass, replace
 
 from rpt_runtime.backends.batching import Batcher
+from rpt_runtime.backends.openvino_cpu import OpenVinoBackend
 from rpt_runtime.detections import Detections
 from rpt_runtime.detector import Detector
 from rpt_runtime.errors import InputError, RptError
@@ -61,8 +62,10 @@ def events(
     on_gpu = isinstance(detector.backend, Batcher)
     ahead = AHEAD_ON_GPU if on_gpu else AHEAD
     pool = ThreadPoolExecutor(ahead)  # has no thread until it is given work
-    # On a CPU, one picture keeps all the cores busy. A GPU leaves them free for the others.
-    turn = nullcontext() if on_gpu else threading.Lock()
+    # Any other backend would crowd the cores with several runs that each use them all.
+    shares_itself = on_gpu or isinstance(detector.backend, OpenVinoBackend)
+    turn = nullcontext() if shares_itself else threading.Lock()
+    enlarged = max(detector.scale or 1, 1) ** 2
     queue: deque[tuple[Input | InputError | Future[Page | InputError], int]] = deque()
 
     def detect(source: Input, picture: Picture) -> Page | InputError:
@@ -95,7 +98,7 @@ def events(
                 if isinstance(picture, InputError):
                     queue.append((picture, 0))
                     continue
-                size = picture.width * picture.height
+                size = round(picture.width * picture.height * enlarged)
                 # A single picture needs no thread, and a camera's frames go stale in a queue.
                 if first or size > AHEAD_PIXELS or source.camera is not None:
                     yield from due()
