@@ -366,6 +366,29 @@ def test_help_imports_nothing_heavy():
     assert "--resume" in job.stdout
 
 
+@pytest.mark.parametrize(("options", "early"), [([], True), (["--threads=1"], False)])
+def test_the_model_is_opened_once_and_by_default_before_the_slow_imports(options, early):
+    picture("a.png")
+    script = """
+import gc, sys
+from rpt_runtime import cli
+from rpt_runtime.backends import opening
+def open_onnx(*arguments, usual=opening.open_onnx):
+    print("early", not {"cv2", "PIL"} & set(sys.modules), file=sys.stderr)
+    return usual(*arguments)
+def note(event, arguments):
+    if event == "open" and arguments[0] == "a.png":
+        print("collecting", gc.isenabled(), file=sys.stderr)
+opening.open_onnx, opening._has_cuda_extra = open_onnx, lambda: False
+sys.addaudithook(note)
+cli.app()
+"""
+    command = [sys.executable, "-c", script, "a.png", *options]
+    job = subprocess.run(command, capture_output=True, text=True, check=True)
+    assert job.stderr.splitlines() == [f"early {early}", "collecting True"]
+    assert len(json.loads(job.stdout)["detections"]) == 1
+
+
 def test_a_heat_map_is_hot_on_the_word_and_cold_off_it():
     picture("a.png")
     detect("a.png", "--draw", "out", "--heat", "probability")

@@ -17,8 +17,9 @@ from rpt_runtime.console import (
     one_line_errors,
     say,
 )
+from rpt_runtime.starting import QuickApp, imports_done
 
-app = command_app()
+app = command_app(QuickApp)
 
 
 class Backend(Enum):
@@ -137,6 +138,7 @@ def main(
     from rpt_runtime.jobs.run import Job
     from rpt_runtime.pictures import PDF_DPI
 
+    imports_done()
     job = Job(
         inputs,
         dpi=dpi or PDF_DPI,

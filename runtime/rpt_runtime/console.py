@@ -42,8 +42,8 @@ MinScoreOption = Annotated[
 ]
 
 
-def command_app() -> typer.Typer:
-    return typer.Typer(
+def command_app(kind: type[typer.Typer] = typer.Typer) -> typer.Typer:
+    return kind(
         add_completion=False,
         pretty_exceptions_enable=False,
         rich_markup_mode=None,

@@ -8,7 +8,7 @@ from concurrent.futures import Future
 import numpy as np
 
 from rpt_runtime.backends.protocol import Backend, Maps
-from rpt_runtime.pictures import Pixels
+from rpt_runtime.decoding.picture import Pixels
 
 BATCH = 4  # unless an engine says otherwise
 BATCH_PIXELS = 6_000_000  # bounds the GPU's memory

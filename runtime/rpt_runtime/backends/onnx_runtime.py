@@ -10,8 +10,8 @@ from importlib.util import find_spec
 from types import ModuleType
 
 from rpt_runtime.backends.protocol import Maps
+from rpt_runtime.decoding.picture import Pixels
 from rpt_runtime.errors import NoGpuError, OutOfGpuMemoryError, RptError
-from rpt_runtime.pictures import Pixels
 from rpt_runtime.settings import METADATA_KEY, Settings
 
 _FATAL_ONLY = 4

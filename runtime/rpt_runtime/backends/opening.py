@@ -24,6 +24,7 @@ ONNX_BACKENDS: dict[str, Callable[[bytes, str, int | None], Backend]] = {
     "openvino": OpenVinoBackend,
     "onnxruntime": OnnxRuntimeBackend,
 }
+_opened_early: dict[tuple[Path, str, str, int | None], Backend] = {}
 
 
 def installed_backends() -> list[str]:
@@ -42,7 +43,15 @@ def read_model(path: Path) -> bytes:
     return content
 
 
+def open_bundled_early() -> None:
+    """Open it with the defaults, for the next `open_backend` that asks for just that."""
+    defaults = BUNDLED, "auto", "auto", None
+    _opened_early[defaults] = open_backend(*defaults)
+
+
 def open_backend(path: Path, device: str, backend: str, threads: int | None) -> Backend:
+    if early := _opened_early.pop((path, device, backend, threads), None):
+        return early
     if not re.fullmatch(DEVICES, device):
         raise ValueError(f"device must be auto, cpu, cuda or cuda:N, not {device!r}")
     content = read_model(path)

@@ -7,7 +7,7 @@ from typing import Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from rpt_runtime.pictures import Pixels
+from rpt_runtime.decoding.picture import Pixels
 from rpt_runtime.settings import Settings
 
 # Each is [B, 1, h, w]. "probability" is always there; others, such as "score", may be.
