@@ -9,11 +9,13 @@ from drawn import iou_f, one_line, page
 from PIL import Image
 from typer.testing import CliRunner
 
+from rpt.models.edge import HEADS
 from rpt.training.cli import app as train
 from rpt_export import onnx_file
 from rpt_export.cli import app
 from rpt_export.tracing import trace
 from rpt_runtime import Detector
+from rpt_runtime.backends.onnx_runtime import import_onnxruntime
 from rpt_runtime.backends.opening import installed_backends
 from rpt_runtime.cli import app as detect
 
@@ -66,6 +68,21 @@ def test_the_file_is_folded_has_its_precision_and_names_no_path(exported):
     # Two products of a byte and a weight must fit in 16 bits, for x86 without VNNI.
     assert 2 * 255 * max(float(np.abs(kernel).max()) for kernel in kernels) < 2**15
     assert b".py" not in exported.read_bytes()
+
+
+@pytest.mark.skipif("onnxruntime" not in installed_backends(), reason="needs ONNX Runtime")
+@pytest.mark.parametrize("as_on_arm", "01")
+def test_onnx_runtime_runs_all_but_the_heads_of_int8_in_integers(exported, tmp_path, as_on_arm):
+    onnxruntime = import_onnxruntime()
+    options = onnxruntime.SessionOptions()
+    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_EXTENDED
+    options.optimized_model_filepath = str(tmp_path / "as-run.onnx")
+    options.add_session_config_entry("session.qdqisint8allowed", as_on_arm)
+    onnxruntime.InferenceSession(exported, options, ["CPUExecutionProvider"])
+    written = [node.op_type for node in onnx.load(exported).graph.node]
+    as_run = [node.op_type for node in onnx.load(tmp_path / "as-run.onnx").graph.node]
+    in_integers = written.count("Conv") - len(HEADS) if exported.stem == "int8" else 0
+    assert as_run.count("QLinearConv") == in_integers
 
 
 @pytest.mark.parametrize("precision", ["fp32", "int8"])

@@ -38,8 +38,15 @@ def quantise(
     transposed = next(node for node in nodes if scaling.output[0] in node.input).output[0]
     computed = {node.output[0] for node in nodes} - {transposed}
     names = [node.input[0] for node in nodes if node.op_type in ("Conv", "Resize")]
+    if not for_tensorrt:
+        # ONNX Runtime runs a convolution in integers only if its result is quantised too.
+        convolved = {node.output[0] for node in nodes if node.op_type == "Conv"}
+        terms = [name for node in nodes if node.op_type == "Add" for name in node.input]
+        names += [name for name in terms if name in convolved]
     limits = _calibrate(model, [n for n in dict.fromkeys(names) if n in computed], pictures, load)
     unsigned = {node.output[0] for node in nodes if node.op_type == "Relu" and not for_tensorrt}
+    # On ARM, ONNX Runtime also needs a convolution's input and result to be of one type.
+    signed_zero = np.int8(0) if for_tensorrt else np.uint8(128)
     weight_limit = GPU_WEIGHT_LIMIT if for_tensorrt else WEIGHT_LIMIT
     weights = {each.name: numpy_helper.to_array(each) for each in graph.initializer}
     graph.ClearField("node")
@@ -48,10 +55,10 @@ def quantise(
         graph.initializer.append(numpy_helper.from_array(value, name))
         return name
 
-    def steps(name: str, scale: NDArray[np.floating] | float, kind: type[np.integer]) -> list[str]:
+    def steps(name: str, scale: NDArray[np.floating] | float, zero: np.integer) -> list[str]:
         return [
             constant(f"{name}.scale", np.asarray(scale, np.float32)),
-            constant(f"{name}.zero", np.zeros(np.shape(scale), kind)),
+            constant(f"{name}.zero", np.full(np.shape(scale), zero)),
         ]
 
     def add(op: str, inputs: list[str], output: str, **attributes: object) -> None:
@@ -59,7 +66,8 @@ def quantise(
 
     if not for_tensorrt:
         # The pixels are bytes already, so dequantising them replaces the cast and the scaling.
-        add("DequantizeLinear", ["pixels", *steps("pixels", 1 / 255, np.uint8)], scaling.output[0])
+        step = steps("pixels", 1 / 255, np.uint8(0))
+        add("DequantizeLinear", ["pixels", *step], scaling.output[0])
         nodes = [node for node in nodes if node is not cast and node is not scaling]
     for original in nodes:
         node = onnx.NodeProto()
@@ -70,7 +78,7 @@ def quantise(
             name, kernel = node.input[1], weights[node.input[1]]
             scale = np.maximum(np.abs(kernel).max((1, 2, 3)), 1e-8) / weight_limit
             whole = np.rint(kernel / scale[:, None, None, None]).astype(np.int8)
-            inputs = [constant(f"{name}.int8", whole), *steps(name, scale, np.int8)]
+            inputs = [constant(f"{name}.int8", whole), *steps(name, scale, np.int8(0))]
             node.input[1] = f"{name}.real"
             add("DequantizeLinear", inputs, node.input[1], axis=0)
         if output not in limits:
@@ -78,8 +86,8 @@ def quantise(
             continue
         node.output[0] = f"{output}.exact"
         graph.node.append(node)
-        kind = np.uint8 if output in unsigned else np.int8
-        step = steps(output, limits[output] / np.iinfo(kind).max, kind)
+        zero = np.uint8(0) if output in unsigned else signed_zero
+        step = steps(output, limits[output] / (np.iinfo(zero.dtype).max - int(zero)), zero)
         add("QuantizeLinear", [node.output[0], *step], f"{output}.int8")
         add("DequantizeLinear", [f"{output}.int8", *step], output)
 
