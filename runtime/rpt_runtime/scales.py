@@ -22,6 +22,9 @@ WIDE = 1 / 3  # the wide look's scale, relative to the first
 WIDE_FROM = 160  # network pixels; in a narrower picture no word can be too large
 # A word with this unclip distance in network pixels, about 35 high, needs no closer look.
 LARGE = 10.0
+# Words below this distance, about 15 high, are found, but a closer look parts them better.
+SMALL = 4.5
+MIN_SMALL_SHARE = 0.25  # of a small picture's words
 MIN_FINE_CELLS = 6  # about one short word
 # Enlarging adds no detail, so it has to be cheap: the share of its window that is fine print.
 MIN_FINE_SHARE = 0.01
@@ -47,7 +50,8 @@ def search(
     words = first.words
     if first.fine_print is None:  # such a network is read at the one scale it was trained for
         return words
-    while window := _closer_window(latest):
+    cheap = width * height * MAX_SCALE**2 <= settings.pixels
+    while window := _closer_window(latest, cheap):
         # The picture's own size is the sharpest, so the steps stop there on their way up.
         scale = min(2 * latest.scale, MAX_SCALE if latest.scale > 0.75 else 1.0)
         closer = look(window, scale)
@@ -60,9 +64,12 @@ def search(
     return words
 
 
-def _closer_window(look: Look) -> Window | None:
+def _closer_window(look: Look, cheap: bool) -> Window | None:
     if look.fine_print is None or look.scale > 0.75 * MAX_SCALE:
         return None
+    small = look.words.distances * look.scale < SMALL
+    if cheap and small.sum() > MIN_SMALL_SHARE * len(small):
+        return look.window
     fine = (look.fine_print > 0.5).view(np.uint8)
     if (cells := cv2.countNonZero(fine)) < MIN_FINE_CELLS:
         return None
