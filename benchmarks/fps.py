@@ -20,6 +20,7 @@ from typing import Annotated
 import typer
 
 import networks
+import processes
 from race import PEER, PEER_AT_BEST, Rival, ours, peer, race, stages
 from rpt.data.datasets import read_dataset
 from rpt.synth.generate import make_picture, write_picture
@@ -30,7 +31,7 @@ from rpt_runtime.backends.openvino_cpu import shared_core
 from rpt_runtime.console import command_app, one_line_errors, say
 from rpt_runtime.files import atomic
 from timing import Table, print_table
-from workloads import new_process, workloads
+from workloads import workloads
 
 GENERATED, SEED = 50, 12345  # no model is trained on this seed
 
@@ -42,6 +43,8 @@ class Part(Enum):
     NETWORK = "network"
     PROCESS = "process"
     WORKLOADS = "workloads"
+    EXPORT = "export"
+    TRAINING = "training"
     PAPERS = "papers"
 
 
@@ -118,9 +121,17 @@ def main(
         if Part.NETWORK in parts:
             show("The network alone", networks.precisions(engine, scratch))
         if Part.PROCESS in parts:
-            show("A new process, one picture", new_process(first[0].picture, engine))
+            show(
+                "A new process, one picture", processes.detecting(first[0].picture, engine, scratch)
+            )
         if Part.WORKLOADS in parts:
             show("Workloads", workloads(engine, sets[0], scratch))
+        if Part.EXPORT in parts:
+            show("rpt-export onnx", processes.exporting(engine, scratch))
+        if Part.TRAINING in parts:
+            from steps import training
+
+            show("A step of rpt-train", training(first[:100], scratch))
         if Part.PAPERS in parts:
             show("The papers' networks", networks.papers())
     say(f"\nthe figures are in {output}")

@@ -30,6 +30,11 @@ def in_turns(calls: Mapping[str, Callable[[], object]], seconds: float) -> dict[
     return times
 
 
+def medians(seconds: float, *calls: Callable[[], object]) -> list[float]:
+    times = in_turns({str(i): call for i, call in enumerate(calls)}, seconds)
+    return [float(np.median(each)) for each in times.values()]
+
+
 def spread(times: list[float]) -> Row:
     return {"Median ms": np.median(times), "95th ms": np.percentile(times, 95)}
 

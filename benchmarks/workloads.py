@@ -1,7 +1,5 @@
 """Whole jobs, each timed beside what it should be compared with."""
 
-import subprocess
-import sys
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from importlib.util import find_spec
@@ -24,31 +22,12 @@ from rpt_runtime.backends.protocol import Backend, Maps
 from rpt_runtime.cli import app as detect
 from rpt_runtime.pictures import Pixels, read_pages, read_picture
 from rpt_runtime.tiling import resize, run_tiled
-from timing import Table, in_turns, milliseconds
+from timing import Table, medians, milliseconds
 
 # What is timed and its milliseconds; then the same of what it is compared with.
 Pair = tuple[str, float, str, float]
 
-# Appended to a program, it reports that process's own peak. getrusage would count its parent's.
-_REPORT_PEAK = """
-import pathlib, re, sys
-status = pathlib.Path("/proc/self/status")
-peak = re.search(r"VmHWM:\\s*(\\d+)", status.read_text())[1] if status.exists() else "nan"
-print(peak, file=sys.stderr)
-"""
 _BARE = "Decoding and the network alone"
-_OURS = "from rpt_runtime.cli import app; app(standalone_mode=False)"
-_PEER = """
-import os, sys
-os.environ["ORT_DISABLE_TELEMETRY"] = "1"
-from rapidocr import RapidOCR
-RapidOCR()(sys.argv[1], use_det=True, use_cls=False, use_rec=False)
-"""
-
-
-def _medians(seconds: float, *calls: Callable[[], object]) -> list[float]:
-    times = in_turns({str(i): call for i, call in enumerate(calls)}, seconds)
-    return [float(np.median(each)) for each in times.values()]
 
 
 def _command(app: Any, *arguments: object) -> Callable[[], object]:
@@ -62,25 +41,6 @@ def _command(app: Any, *arguments: object) -> Callable[[], object]:
     return run
 
 
-def new_process(picture: Path, engine: Path) -> Table:
-    programs = {
-        "rpt-detect": [_OURS, str(picture), "--engine", str(engine)],
-        "rpt-detect --help": [_OURS, "--help"],
-    } | ({"RapidOCR": [_PEER, str(picture)]} if find_spec("rapidocr") else {})
-    peaks = {}
-
-    def run(name: str) -> None:
-        command = [sys.executable, "-c", programs[name][0] + _REPORT_PEAK, *programs[name][1:]]
-        done = subprocess.run(command, capture_output=True, check=True)
-        peaks[name] = float(done.stderr.split()[-1]) / 1024
-
-    times = _medians(1.0, *(partial(run, name) for name in programs))
-    return {
-        name: {"Median ms": each, "Peak MiB": peaks[name]}
-        for name, each in zip(programs, times, strict=True)
-    }
-
-
 def _large_photos(detector: Detector, samples: Sequence[Sample], scratch: Path) -> Iterator[Pair]:
     """The set's pictures enlarged, with a sensor's noise so that the files have a real size."""
     paths = []
@@ -90,22 +50,27 @@ def _large_photos(detector: Detector, samples: Sequence[Sample], scratch: Path) 
         paths.append(scratch / f"large{number}.jpg")
         Image.fromarray(cv2.add(pixels, noise.repeat(3, 2))).save(paths[-1], quality=92)
     rivals = [detector, peer(on_openvino=False)]
-    mine, theirs = _medians(1.0, *(lambda each=each: list(map(each, paths)) for each in rivals))  # type: ignore[misc]
+    mine, theirs = medians(1.0, *(lambda each=each: list(map(each, paths)) for each in rivals))  # type: ignore[misc]
     yield "A 12-megapixel JPEG", mine / len(paths), "RapidOCR as installed", theirs / len(paths)
 
 
 def _post_processing(detector: Detector, samples: Sequence[Sample]) -> Iterator[Pair]:
     def both(name: str, pages: list[Maps], step: int) -> Pair:
-        def run(extract: Callable[..., object], **options: Any) -> None:
+        def run(extract: Callable[..., object], **options: Any) -> float:
+            taken = 0.0
             for maps in pages:
                 height, width = np.multiply(maps["probability"].shape, step).tolist()
                 options |= {"scale_x": step, "scale_y": step, "width": width, "height": height}
                 options |= {"threshold": 0.5, "min_score": 0.7, "min_size": 1, "unclip_ratio": 1.5}
-                extract(maps["probability"], maps.get("log_distance"), **options)
+                # Just written, as a backend's are. Stored maps would time the machine's memory.
+                fresh = {name: each.copy() for name, each in maps.items()}
+                given = fresh["probability"], fresh.get("log_distance")
+                taken += milliseconds(partial(extract, *given, **options))
+            return taken / len(pages)
 
         compiled = partial(run, _postproc.extract, straight_fill=detector.settings.straight_fill)
         usual = partial(run, reference_postprocess.extract, quads=False)
-        mine, theirs = (each / len(pages) for each in _medians(0.5, compiled, usual))
+        mine, theirs = np.median([(compiled(), usual()) for _ in range(9)], axis=0)
         return f"Post-processing {name}", mine, "OpenCV and pyclipper", theirs
 
     pictures = [read_picture(sample.picture) for sample in samples[:40]]
@@ -118,17 +83,19 @@ def _post_processing(detector: Detector, samples: Sequence[Sample]) -> Iterator[
         yield both(f"{40 * rows:,} words", [{"probability": page}], 2)
 
 
-def _sizes(detector: Detector, sample: Sample) -> Iterator[Pair]:
-    sides = np.random.default_rng(0).integers((500, 400), (1200, 800), (200, 2))
-    whole = read_picture(sample.picture)
-
-    def a_megapixel(pictures: list[Pixels]) -> float:
-        taken = milliseconds(lambda: [detector(each) for each in pictures])
-        return taken / sum(each[..., 0].size for each in pictures) * 1e6
-
-    fixed = a_megapixel([resize(whole, 850, 600)] * len(sides))
-    mixed = a_megapixel([resize(whole, *each) for each in sides.tolist()])
-    yield "A megapixel, in 200 sizes", mixed, "In one size", fixed
+def _sizes(engine: Path, sample: Sample) -> Iterator[Pair]:
+    """Each stream has a new detector, so the first pictures pay for all that it compiles."""
+    rng, whole = np.random.default_rng(0), read_picture(sample.picture)
+    detectors = Detector(engine), Detector(engine)
+    for name in ("A megapixel, in 200 sizes", "A megapixel, in 200 more"):
+        taken, pixels = np.zeros(2), np.zeros(2)
+        for sizes in rng.integers((500, 400), (1200, 800), (40, 5, 2)).tolist():
+            for i, turn in enumerate((sizes, [(850, 600)] * len(sizes))):
+                for width, height in turn:
+                    taken[i] += milliseconds(partial(detectors[i], resize(whole, width, height)))
+                    pixels[i] += width * height
+        mixed, fixed = 1e6 * taken / pixels
+        yield name, mixed, "In one size", fixed
 
 
 def _job(detector: Detector, *arguments: object) -> Callable[[], object]:
@@ -164,7 +131,7 @@ def _bare(detector: Detector, sources: Sequence[Path]) -> Callable[[], None]:
 
 
 def _each_of(count: int, name: str, call: Any, other: str, baseline: Any) -> Pair:
-    mine, theirs = _medians(0, call, baseline)
+    mine, theirs = medians(0, call, baseline)
     return name, mine / count, other, theirs / count
 
 
@@ -178,7 +145,7 @@ def _pictures(
         name = f"A picture with {option[0]}"
         yield _each_of(len(few), name, job(*few, *option), "Without", job(*few))
     detecting = milliseconds(job(*paths, "--output", saved))
-    (scoring,) = _medians(0, _command(evaluate, labelled, "--detections", saved))
+    (scoring,) = medians(0, _command(evaluate, labelled, "--detections", saved))
     yield "rpt-eval, a saved result", scoring / len(paths), "Detecting it", detecting / len(paths)
 
 
@@ -209,7 +176,7 @@ def workloads(engine: Path, labelled: Path, scratch: Path) -> Table:
     pairs = [
         *(_large_photos(detector, samples, scratch) if find_spec("rapidocr") else ()),
         *_post_processing(detector, samples),
-        *_sizes(detector, samples[0]),
+        *_sizes(engine, samples[0]),
         *_pictures(detector, labelled, paths, scratch),
         *_pages(detector, paths, scratch),
     ]
