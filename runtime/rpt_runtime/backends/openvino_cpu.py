@@ -22,14 +22,14 @@ FIXED_AFTER = 80_000_000
 FIXED_SHAPES = 4  # kept at once
 # The same for two streams, after this many pixels for which threads had to take turns.
 STREAMS_AFTER = 20_000_000
+# Kernels are compiled for each input size. These are those of about 70 sizes, at 2 to 3 MB each.
+KERNELS = 1600
 _OPTIONS = {
     "PERFORMANCE_HINT": "LATENCY",
     # Left alone, it lowers fp32 to bf16 or fp16 on some processors only.
     "INFERENCE_PRECISION_HINT": "f32",
     # Pinned, several processes on one machine would crowd onto the same cores.
     "ENABLE_CPU_PINNING": False,
-    # Kernels are compiled for each input size. This keeps those of about 70 sizes, at 2 MB each.
-    "CPU_RUNTIME_CACHE_CAPACITY": 1600,
 }
 _CONVERTER = "openvino.tools.ovc"
 _importing = threading.RLock()
@@ -62,7 +62,11 @@ class _Graphs:
 
     def __init__(self, model: Any, threads: int, streams: int) -> None:
         self._model, self._streams = model, streams
-        self._options = _OPTIONS | {"INFERENCE_NUM_THREADS": threads, "NUM_STREAMS": streams}
+        self._options = _OPTIONS | {
+            "INFERENCE_NUM_THREADS": threads,
+            "NUM_STREAMS": streams,
+            "CPU_RUNTIME_CACHE_CAPACITY": KERNELS // streams,  # each stream has its own
+        }
         self._any_shape = self._compile(model)
         self._fixed = PerShape[_Run](FIXED_AFTER, FIXED_SHAPES)
 
