@@ -1,3 +1,4 @@
+import sys
 from itertools import islice
 
 import pytest
@@ -28,6 +29,12 @@ def test_a_batch_in_the_ring_stays_whole_while_the_next_is_used(batches):
         assert same(batch, batches[step])
         assert before is None or same(before, batches[step - 1])
         before = batch
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux forks its workers")
+def test_workers_are_not_sent_copies_of_the_pictures(batches, monkeypatch):
+    monkeypatch.setattr(Batches, "__reduce__", lambda self: pytest.fail("pickled"))
+    assert same(next(Ring(batches, workers=1).start(0)), batches[0])
 
 
 @pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=REAL_GPU)])

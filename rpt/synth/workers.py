@@ -11,6 +11,7 @@ from pathlib import Path
 
 import cv2
 
+from rpt.processes import WORKERS
 from rpt.synth.generate import make_picture, write_picture
 from rpt.synth.resources import Resources
 
@@ -25,7 +26,7 @@ def write_series(
     """Yield once for each picture written."""
     workers = min(os.cpu_count() or 1, count // PICTURES_A_WORKER + 1)
     cv2.setNumThreads(1)  # the windows are too small for threads to pay
-    with ProcessPoolExecutor(workers, initializer=_start, initargs=(resources,)) as pool:
+    with ProcessPoolExecutor(workers, WORKERS, _start, (resources,)) as pool:
         yield from pool.map(partial(_write, seed, folder, draw), range(count), chunksize=4)
 
 

@@ -14,6 +14,7 @@ from torch import Tensor
 from torch.utils.data import DataLoader, Dataset
 
 from rpt.data.batches import Batches
+from rpt.processes import WORKERS
 from rpt.training.team import Team
 
 Batch = dict[str, Tensor]
@@ -54,6 +55,7 @@ class Ring(Dataset[int]):
             num_workers=self.workers,
             prefetch_factor=AHEAD,
             worker_init_fn=_one_thread,
+            multiprocessing_context=WORKERS,
         )
         return map(self._slot, iter(loader))
 
