@@ -1,9 +1,13 @@
 import sys
+from functools import partial
 from itertools import islice
 
+import cv2
+import numpy as np
 import pytest
 import torch
 from gpus import REAL_GPU
+from torch.utils.data import DataLoader
 
 from rpt.config import read_config
 from rpt.data.batches import Batches
@@ -29,6 +33,13 @@ def test_a_batch_in_the_ring_stays_whole_while_the_next_is_used(batches):
         assert same(batch, batches[step])
         assert before is None or same(before, batches[step - 1])
         before = batch
+
+
+def test_workers_start_after_opencv_has_used_its_threads(batches, monkeypatch):
+    monkeypatch.setattr("rpt.training.feed.DataLoader", partial(DataLoader, timeout=30))
+    cv2.setNumThreads(4)
+    cv2.resize(np.zeros((2000, 2000, 3), np.uint8), (3000, 3000))
+    assert same(next(Ring(batches, workers=1).start(0)), batches[0])
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux forks its workers")

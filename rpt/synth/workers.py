@@ -9,9 +9,7 @@ from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from pathlib import Path
 
-import cv2
-
-from rpt.processes import WORKERS
+from rpt.processes import one_thread, worker_context
 from rpt.synth.generate import make_picture, write_picture
 from rpt.synth.resources import Resources
 
@@ -25,8 +23,7 @@ def write_series(
 ) -> Iterator[None]:
     """Yield once for each picture written."""
     workers = min(os.cpu_count() or 1, count // PICTURES_A_WORKER + 1)
-    cv2.setNumThreads(1)  # the windows are too small for threads to pay
-    with ProcessPoolExecutor(workers, WORKERS, _start, (resources,)) as pool:
+    with ProcessPoolExecutor(workers, worker_context(), _start, (resources,)) as pool:
         yield from pool.map(partial(_write, seed, folder, draw), range(count), chunksize=4)
 
 
@@ -34,7 +31,7 @@ def _start(resources: Resources) -> None:
     global _resources
     _resources = resources
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # so that Ctrl-C leaves no picture half written
-    cv2.setNumThreads(1)
+    one_thread()
 
 
 def _write(seed: int, folder: Path, draw: bool, index: int) -> None:

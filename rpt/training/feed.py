@@ -8,13 +8,12 @@ from collections.abc import Generator, Iterator
 from contextlib import ExitStack
 from itertools import count
 
-import cv2
 import torch
 from torch import Tensor
 from torch.utils.data import DataLoader, Dataset
 
 from rpt.data.batches import Batches
-from rpt.processes import WORKERS
+from rpt.processes import one_thread, worker_context
 from rpt.training.team import Team
 
 Batch = dict[str, Tensor]
@@ -54,14 +53,10 @@ class Ring(Dataset[int]):
             sampler=count(step),
             num_workers=self.workers,
             prefetch_factor=AHEAD,
-            worker_init_fn=_one_thread,
-            multiprocessing_context=WORKERS,
+            worker_init_fn=one_thread,
+            multiprocessing_context=worker_context(),
         )
         return map(self._slot, iter(loader))
-
-
-def _one_thread(worker: int) -> None:
-    cv2.setNumThreads(1)
 
 
 def feed(batches: Batches, step: int, team: Team) -> Generator[Batch]:
