@@ -52,10 +52,11 @@ def trained(request):
     config = small(request.param, train={"optimiser": "adamw", "backbone_rate": 1})
     network, crops = Network(config), batch()
     (optimiser,) = make_optimisers(network, config.train)
-    steps = 170 if config.train.binary_loss == "cross_entropy" else 80  # Dice learns sooner
+    # Dice learns sooner than cross-entropy.
+    steps, rate, rise = (80, 6e-3, 1) if config.train.binary_loss == "dice" else (170, 1e-2, 10)
     for step in range(steps):
         for group in optimiser.param_groups:
-            group["lr"] = 6e-3 * min(1, (steps - step) / 60)
+            group["lr"] = rate * min((step + 1) / rise, 1, (steps - step) / 60)
         loss(network, config, crops).backward()
         optimiser.step()
         optimiser.zero_grad()
@@ -88,8 +89,9 @@ def test_its_export_matches_at_another_size_and_batch(exported):
     pixels = np.stack([page(224, 160, 20, seed)[0] for seed in range(3)])
     maps = Detector(path, device="cpu").backend(pixels)
     if source.network.body.prompt:
-        assert np.abs(maps["score"] - reference(pixels)["score"]).max() > 2e-3
+        from_default = np.abs(maps["score"] - reference(pixels)["score"]).max()
         reference.network.body.set_prompt("street sign")
+        assert np.abs(maps["score"] - reference(pixels)["score"]).max() < from_default / 10
     for name, expected in reference(pixels).items():
         np.testing.assert_allclose(maps[name], expected, atol=1e-3)
 

@@ -117,7 +117,7 @@ def hub(monkeypatch):
 
 
 def run(labelled, out, backbone_rate, init=None):
-    config = small("rpt", {"clip": "RN50"}, {"backbone_rate": backbone_rate})
+    config = small("rpt", {"clip": "RN50"}, {"backbone_rate": backbone_rate, "rate": 1e-2})
     config = replace(config, data=replace(config.data, crop=128, batch=8))
     train(config, [labelled], out, epochs=1, init=init, device="cpu")
     stored = torch.load(out / "last.pth")["weights"]
