@@ -179,6 +179,7 @@ def test_ctrl_c_still_works_after_detectors_are_freed_in_any_order():
     program = """
 import signal
 from rpt_runtime import Detector
+signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job starts without it
 first, second = Detector(), Detector()
 del first, second
 try:
