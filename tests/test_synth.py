@@ -10,7 +10,7 @@ from typer.testing import CliRunner
 
 from rpt.data.datasets import read_dataset, split
 from rpt.data.words import DONT_CARE
-from rpt.synth import documents, scenes, wear
+from rpt.synth import bending, documents, scenes, wear
 from rpt.synth.backgrounds import clear_patch, read_patches
 from rpt.synth.canvas import Canvas, Label, flat, grey
 from rpt.synth.cli import app
@@ -89,19 +89,39 @@ def test_a_column_is_one_word():
 @pytest.mark.parametrize(
     "bend",
     [
-        lambda block: scenes.arc(block, 24, 2.5),
-        lambda block: scenes.arc(block, 24, -1.2),
-        lambda block: scenes.wave(block, 24, 170, 1),
+        lambda block: bending.arc(block, 24, 2.5, 3),
+        lambda block: bending.arc(block, 24, -1.2, 3),
+        lambda block: bending.wave(block, 24, 170, 1, 3),
     ],
     ids=["rainbow", "smile", "wave"],
 )
 def test_labels_follow_a_bend(bend):
     style = Style(BUILT_IN, 24)
     block = stack([set_line(WORDS, style), set_line(["ROUNDABOUT"], style)], 8, 0.5)
-    mask, labels = bend(block)
+    mask, labels, board, _ = bend(block)
     assert_exact(mask, labels, 24)
+    assert depth(board, np.argwhere(mask > 100)[:, ::-1] + 0.5).min() > 0
     assert all(8 <= len(label.polygon) <= 14 for label in labels)
     assert mask.sum() / block.mask.sum() == pytest.approx(1, abs=0.15)
+
+
+@pytest.mark.parametrize(("middle", "fits"), [("EST", True), ("ESTABLISHMENTS", False)])
+def test_a_seal_keeps_its_lines_whole_and_between_its_rings(middle, fits):
+    lines = [set_line(words, Style(BUILT_IN, 24)) for words in (WORDS, ["ROUND", "UP"], [middle])]
+    mask, labels, board, rings = bending.seal(*lines, 24, 8)
+    assert [label.text for label in labels] == [*WORDS, "ROUND", "UP", *[middle] * fits]
+    assert_exact(mask, labels, 24)
+    flat_ink = sum(line.mask.sum() for line in lines[: 2 + fits])
+    assert mask.sum() / flat_ink == pytest.approx(1, abs=0.05)
+    ink = np.argwhere(mask > 100)[:, ::-1] + 0.5
+    assert depth(board, ink).min() > 7
+    assert all(np.abs(depth(ring, ink)).min() > 2 for ring in rings)
+
+
+def test_a_raised_initial_lies_in_its_label():
+    plain, raised = (set_line(["HOTEL"], Style(BUILT_IN, 48, initial=k)) for k in (1, 1.5))
+    assert raised.height / plain.height == pytest.approx(1.5, abs=0.1)
+    assert_exact(raised.mask, [Label(raised.quads[0], "HOTEL")], 48)
 
 
 @pytest.mark.parametrize("turns", range(4))

@@ -191,7 +191,8 @@ def document(kind: str, rng: Random, resources: Resources, width: int, height: i
     if faxed and not page.colourful and page.body.raster != "dots":
         wear.skew(canvas, rng, page.paper, 0.9)
         canvas.image = wear.fax(canvas.image, rng, size * zoom)
-        canvas.resize(width, height)
+        crude = (cv2.INTER_LINEAR, cv2.INTER_NEAREST_EXACT) if size > 9.5 else ()
+        canvas.resize(width, height, rng.choice((cv2.INTER_AREA, cv2.INTER_AREA, *crude)))
         return canvas
     canvas.resize(width, height)
     if kind == "receipt" and rng.random() < 0.6:

@@ -59,7 +59,8 @@ def body_style(rng: Random, resources: Resources, role: str, size: float, raster
     face = resources.fonts.pick(rng, script, role, rng.random() < 0.12, rng.random() < 0.06)
     size *= 1.15 if script in CJK + SHAPED or face.role == "hand" else 1
     stretch = rng.choice((1, 1, rng.uniform(0.85, 1.12)))
-    return Style(face, size, script, stretch, 0, _space(rng, face.role), raster)
+    tracking = rng.choice((0, 0, 0, rng.uniform(-0.03, 0.1)))
+    return Style(face, size, script, stretch, tracking, _space(rng, face.role), raster)
 
 
 def columns(box: Box, shares: Sequence[float], gap: int = 0) -> list[Box]:

@@ -2,16 +2,15 @@
 
 from __future__ import annotations
 
-import math
 from dataclasses import replace
 from random import Random
-from typing import NamedTuple
 
 import cv2
 import numpy as np
 
 from rpt.synth import clutter, wear
 from rpt.synth.backgrounds import background
+from rpt.synth.bending import MAX_WORD_ANGLE, Lettering, arc, longest_word, seal, straight, wave
 from rpt.synth.canvas import (
     Box,
     Canvas,
@@ -30,11 +29,6 @@ from rpt.synth.textures import gradient, mottle
 from rpt.synth.typeset import Line, Style, set_column, set_line, stack
 
 
-class Lettering(NamedTuple):
-    mask: np.ndarray
-    labels: list[Label]
-
-
 def scene(rng: Random, resources: Resources, width: int, height: int) -> Canvas:
     canvas = Canvas(background(rng, resources.patches, width, height))
     clutter.scatter(canvas, rng, resources.fonts, rng.randint(0, 3))
@@ -42,8 +36,7 @@ def scene(rng: Random, resources: Resources, width: int, height: int) -> Canvas:
     sizes += [rng.uniform(45, 130) for _ in range(rng.choice((0, 0, 1, 2, 4)))]
     sizes += [rng.uniform(130, 0.8 * min(width, height))] * (rng.random() < 0.12)
     for size in sorted(sizes, reverse=True):
-        if block := compose(rng, resources, size, width * rng.uniform(0.6, 1)):
-            _mount(canvas, rng, resources, block, size)
+        _sign(canvas, rng, resources, size)
     if rng.random() < 0.25:
         clutter.wires(canvas, rng)
     if rng.random() < 0.15:  # a reflection in a shop's window
@@ -69,7 +62,9 @@ def sign_style(rng: Random, resources: Resources, script: str, size: float) -> S
     )
     spaced = role != "hand" and script not in SHAPED and rng.random() < 0.2 + 0.25 * (script in CJK)
     tracking = rng.triangular(0.05, 0.9, 0.05) if spaced else rng.uniform(-0.04, 0.03)
-    return Style(face, size, script, stretch, tracking, rng.uniform(0.15, 0.45))
+    initial = rng.uniform(1.15, 1.5) if script == "latin" and rng.random() < 0.1 else 1
+    space = rng.triangular(0.08, 0.5, 0.18)
+    return Style(face, size, script, stretch, tracking, space, initial=initial)
 
 
 def compose(rng: Random, resources: Resources, size: float, width: float) -> Line | None:
@@ -85,115 +80,94 @@ def compose(rng: Random, resources: Resources, size: float, width: float) -> Lin
     for _ in range(rng.choice((1, 1, 1, 2, 2, 3, 4) if size < 70 else (1, 1, 2))):
         case = rng.choice(("upper", "upper", "upper", "title", "title", "lower"))
         case = "title" if style.face.role == "hand" else case
-        tokens = corpus.phrase(rng, script, rng.choice((1, 1, 2, 2, 3, 4)), case)
+        tokens = corpus.phrase(rng, script, rng.choice((1, 2, 2, 2, 3, 4)), case)
         for attempt in (tokens, [tokens[0][:4]], [tokens[0][:2]], [number(rng)[:1]]):
             if line := set_line(attempt, style, width):
                 lines.append(line)
                 break
         if rng.random() < 0.5:
             style = sign_style(rng, resources, script, style.size) if rng.random() < 0.5 else style
-            style = replace(style, size=max(12, size * rng.uniform(0.45, 1)))
-    gap = round(size * rng.uniform(0.08, 0.45))
+            style = replace(style, size=max(12, size * rng.uniform(0.3, 1)))
+    gap = round(size * rng.triangular(-0.06, 0.5, 0.12))
     return stack(lines, gap, rng.choice((0, 0.5, 0.5))) if lines else None
 
 
-def _outlines(block: Line, size: float) -> list[np.ndarray]:
-    """Each label with four to seven points along its top and as many along its bottom."""
-    outlines = []
-    for left, top, right, bottom in block.boxes:
-        xs = np.linspace(left, right, int(np.clip((right - left) / size + 3, 4, 7)))
-        outlines.append(np.array([(x, top) for x in xs] + [(x, bottom) for x in xs[::-1]]))
-    return outlines
-
-
-def arc(block: Line, size: float, angle: float) -> Lettering:
-    """Bend a block through ``angle`` radians: a rainbow if positive, a smile if negative."""
-    w, h = block.width, block.height
-    radius = math.copysign(max(w / abs(angle), 1.5 * h), angle)
-
-    def forward(points: np.ndarray) -> np.ndarray:
-        turn, reach = (points[:, 0] - w / 2) / radius, radius + h / 2 - points[:, 1]
-        return np.stack([reach * np.sin(turn), -reach * np.cos(turn)], axis=1)
-
-    polygons = [forward(outline) for outline in _outlines(block, size)]
-    points = np.concatenate(polygons)
-    low, high = np.floor(points.min(axis=0) - 2), points.max(axis=0) + 2
-    x, y = np.meshgrid(*(np.arange(low[i] + 0.5, high[i], dtype=np.float32) for i in (0, 1)))
-    sign = math.copysign(1, radius)
-    source_x = np.arctan2(sign * x, -sign * y) * radius + (w / 2 - 0.5)
-    source_y = (radius + h / 2 - 0.5) - sign * np.sqrt(x * x + y * y)
-    mask = cv2.remap(block.mask, source_x, source_y, cv2.INTER_LINEAR)
-    return Lettering(mask, [Label(p - low, t) for p, t in zip(polygons, block.texts, strict=True)])
-
-
-def wave(block: Line, size: float, period: float, phase: float) -> Lettering:
-    swing = period / 14
-
-    def drop(x: np.ndarray) -> np.ndarray:
-        return swing * (1 + np.sin(x * (2 * math.pi / period) + phase))
-
-    sides = (block.width, block.height + 2 * swing + 1)
-    x, y = np.meshgrid(*(np.arange(side, dtype=np.float32) for side in sides))
-    mask = cv2.remap(block.mask, x, y - drop(x[:1] + 0.5), cv2.INTER_LINEAR)
-    polygons = [p + np.outer(drop(p[:, 0]), (0, 1)) for p in _outlines(block, size)]
-    return Lettering(mask, list(map(Label, polygons, block.texts)))
-
-
-def _bend(rng: Random, block: Line, size: float) -> Lettering:
-    luck, longest = rng.random(), float((block.boxes[:, 2] - block.boxes[:, 0]).max())
+def _bend(rng: Random, block: Line, size: float, margin: float) -> Lettering:
+    luck, longest = rng.random(), longest_word(block)
     if block.width > 2.2 * block.height and size > 15:
         if luck < 0.3:
-            # Seven points a side follow a word through about two radians.
-            angle = min(
-                rng.choice((1, 1, 2.4)) * rng.uniform(0.6, 2.3), 2.2 * block.width / longest
-            )
-            return arc(block, size, angle * rng.choice((1, 1, -1)))
+            most = MAX_WORD_ANGLE * block.width / longest
+            angle = min(rng.choice((1, 1, 2.4)) * rng.uniform(0.6, 2.3), most)
+            return arc(block, size, angle * rng.choice((1, 1, -1)), margin)
         if luck < 0.37:
-            return wave(
-                block, size, max(longest, 5 * size) * rng.uniform(1.2, 2), rng.uniform(0, 7)
-            )
-    return Lettering(block.mask, list(map(Label, block.quads, block.texts)))
+            period = max(longest, 5 * size) * rng.uniform(1.2, 2)
+            return wave(block, size, period, rng.uniform(0, 7), margin)
+    return straight(block, margin)
 
 
-def _mount(canvas: Canvas, rng: Random, resources: Resources, block: Line, size: float) -> None:
-    """Bend and turn a block, and paint it on a free part of the canvas if there is one."""
-    mask, labels = _bend(rng, block, size)
-    (h, w), panel = mask.shape, rng.random() < 0.5
-    margin = size * (rng.uniform(0.25, 0.7) if panel else 0.2) + 2
-    corners = np.array([(0, 0), (w, 0), (w, h), (0, h)]) + margin * np.array(
-        [(-1, -1), (1, -1), (1, 1), (-1, 1)]
+def _seal(rng: Random, resources: Resources, size: float, margin: float) -> Lettering | None:
+    script = resources.fonts.script(rng)
+    style, case = sign_style(rng, resources, script, size), rng.choice(("upper",) * 4 + ("title",))
+    upper, lower = (
+        set_line(resources.corpus.phrase(rng, script, rng.randint(1, most), case), each, width)
+        for most, each, width in (
+            (4, style, 13 * size),
+            (3, style.scaled(rng.choice((1, 0.75))), 8 * size),
+        )
     )
+    middle = compose(rng, resources, size * rng.uniform(0.8, 1.8), 4 * size)
+    return seal(upper, lower, middle, size, margin) if upper and lower else None
+
+
+def _sign(canvas: Canvas, rng: Random, resources: Resources, size: float) -> None:
+    """Letter a sign, turn it, and paint it on a free part of the canvas if there is one."""
+    is_seal = 15 < size < 45 and rng.random() < 0.07
+    panel = rng.random() < (0.8 if is_seal else 0.55)
+    margin = size * (rng.triangular(0.1, 0.8, 0.2) if panel else 0.2) + 2
+    if is_seal:
+        lettering = _seal(rng, resources, size, margin)
+    else:
+        block = compose(rng, resources, size, canvas.box.w * rng.uniform(0.6, 1))
+        lettering = _bend(rng, block, size, margin) if block else None
+    if lettering is None:
+        return
+    matrix = _pose(rng, lettering.board, size)
+    frame = project(lettering.board, matrix)
+    width, height = (int(side) + 1 for side in frame.max(axis=0))
+    footprint = np.zeros((height, width), np.uint8)
+    cv2.fillPoly(footprint, [(frame * 16).astype(np.int32)], 255, cv2.LINE_AA, 4)
+    if not (box := _free_spot(canvas, rng, footprint)):
+        return
+    rims = [project(ring, matrix) for ring in lettering.rings if rng.random() < 0.7]
+    if panel:
+        canvas.paint(footprint, box.x, box.y, _board(rng, resources, width, height))
+        rims += [frame] * (rng.random() < 0.5)
+    lines = [((rim + box[:2]) * 16).astype(np.int32) for rim in rims]
+    cv2.polylines(canvas.image, lines, True, any_colour(rng), 1 + int(size / 25), cv2.LINE_AA, 4)
+    letter(canvas, rng, warp(lettering.mask, matrix, width, height, grey(0)), box, size)
+    canvas.labels += [Label(project(p, matrix) + box[:2], text) for p, text in lettering.labels]
+
+
+def _pose(rng: Random, board: np.ndarray, size: float) -> np.ndarray:
+    """A turn and a tilt that leave the board's box at the origin."""
     degrees = rng.choices(
         (rng.gauss(0, 3), rng.gauss(0, 16), rng.uniform(-180, 180), rng.choice((-90, 90))),
         (55, 32, 9, 4),
     )[0]
     tilt = rng.choice((0, 0.2, 0.55)) if size > 15 else 0.1
-    tilt_x, tilt_y = (rng.uniform(-tilt, tilt) / (max(w, h) + 2 * margin) for _ in range(2))
-    matrix = wear.pose(degrees, tilt_x, tilt_y, rng.gauss(0, tilt / 2)) @ shift(-w / 2, -h / 2)
-    matrix = shift(*-project(corners, matrix).min(axis=0)) @ matrix
-    frame = project(corners, matrix)
-    width, height = (int(side) + 1 for side in frame.max(axis=0))
-    footprint = np.zeros((height, width), np.uint8)
-    cv2.fillConvexPoly(footprint, (frame * 16).astype(np.int32), 255, cv2.LINE_AA, 4)
-    if not (box := _free_spot(canvas, rng, footprint)):
-        return
-    mask = warp(mask, matrix, width, height, grey(0))
-    if panel:
-        colour = any_colour(rng)
-        fill = rng.choice((gradient, gradient, mottle))
-        other = mix(colour, any_colour(rng), rng.uniform(0, 0.25))
-        board = fill(rng, width, height, colour, other)
-        if rng.random() < 0.3:
-            grain = background(rng, resources.patches, width, height)
-            board = cv2.addWeighted(board, 0.72, grain, 0.28, 0)
-        canvas.paint(footprint, box.x, box.y, board)
-        if rng.random() < 0.4:
-            rim = [((frame + box[:2]) * 16).astype(np.int32)]
-            cv2.polylines(
-                canvas.image, rim, True, any_colour(rng), 1 + int(size / 25), cv2.LINE_AA, 4
-            )
-    letter(canvas, rng, mask, box, size)
-    canvas.labels += [Label(project(p, matrix) + box[:2], text) for p, text in labels]
+    low, high = board.min(axis=0), board.max(axis=0)
+    tilt_x, tilt_y = (rng.uniform(-tilt, tilt) / (high - low).max() for _ in range(2))
+    matrix = wear.pose(degrees, tilt_x, tilt_y, rng.gauss(0, tilt / 2)) @ shift(*-(low + high) / 2)
+    return shift(*-project(board, matrix).min(axis=0)) @ matrix
+
+
+def _board(rng: Random, resources: Resources, width: int, height: int) -> np.ndarray:
+    colour, fill = any_colour(rng), rng.choice((gradient, gradient, mottle))
+    board = fill(rng, width, height, colour, mix(colour, any_colour(rng), rng.uniform(0, 0.25)))
+    if rng.random() < 0.3:
+        grain = background(rng, resources.patches, width, height)
+        board = cv2.addWeighted(board, 0.72, grain, 0.28, 0)
+    return board
 
 
 def _free_spot(canvas: Canvas, rng: Random, footprint: np.ndarray) -> Box | None:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from itertools import chain, repeat
 from typing import Literal
 
 import cv2
@@ -16,7 +17,7 @@ from rpt.synth.fonts import Face, Glyph, glyph
 PADDING = 0.1  # between a word's ink and its label, in font sizes
 MIN_PADDING = 1.5  # above and below, in pixels
 MIN_WIDTH = 0.25  # of a label before padding, in font sizes
-MIN_GAP = 0.18  # between two words' ink, in font sizes
+MIN_GAP = 0.15  # between two words' ink, in font sizes
 
 Raster = Literal["smooth", "hinted", "aliased", "dots"]
 
@@ -30,6 +31,7 @@ class Style:
     tracking: float = 0.0  # between letters, in font sizes
     space: float = 0.28  # between words, in font sizes
     raster: Raster = "smooth"
+    initial: float = 1.0  # the size of a word's first letter, relative to the others
 
     def scaled(self, factor: float) -> Style:
         return replace(self, size=self.size * factor)
@@ -75,7 +77,12 @@ def set_line(tokens: Iterable[str], style: Style, width: float = math.inf) -> Li
         if not face.chars.issuperset(token):
             token = "".join(char for char in token if char in face.chars)
         pieces = [token] if style.script in SHAPED and token else token
-        glyphs = [g for piece in pieces if (g := glyph(face, master, piece, aliased))]
+        sizes = chain([master + 4 * round(master * (style.initial - 1) / 4)], repeat(master))
+        glyphs = [
+            g
+            for piece, size in zip(pieces, sizes, strict=False)
+            if (g := glyph(face, size, piece, aliased))
+        ]
         if not glyphs:
             continue
         pen, xs = 0.0, []
@@ -121,11 +128,12 @@ def set_column(token: str, style: Style, gap: float = 0.15) -> Line | None:
 def stack(lines: Sequence[Line], gap: int, align: float) -> Line:
     """Join lines into one block; ``align`` runs from 0 for flush left to 1 for flush right."""
     width = max(line.width for line in lines)
+    gap = max(gap, -min(line.height for line in lines) // 4)  # lines may interlock a little
     mask = np.zeros((sum(line.height + gap for line in lines) - gap, width), np.uint8)
     boxes, y = [], 0
     for line in lines:
         x = round((width - line.width) * align)
-        mask[y : y + line.height, x : x + line.width] = line.mask
+        mask[y : y + line.height, x : x + line.width] |= line.mask
         boxes.append(line.boxes + np.array([x, y, x, y]))
         y += line.height + gap
     texts = [text for line in lines for text in line.texts]
