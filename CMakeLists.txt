@@ -25,7 +25,8 @@ nanobind_add_module(_postproc NOMINSIZE
   cpp_postproc/picture.cpp
   cpp_postproc/quads.cpp
   cpp_postproc/regions.cpp
-  cpp_postproc/simplify.cpp)
+  cpp_postproc/simplify.cpp
+  cpp_postproc/words.cpp)
 target_compile_features(_postproc PRIVATE cxx_std_17)
 
 if(NOT MSVC)

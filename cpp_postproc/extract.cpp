@@ -9,6 +9,7 @@
 #include "picture.h"
 #include "regions.h"
 #include "simplify.h"
+#include "words.h"
 
 namespace rpt {
 namespace {
@@ -94,7 +95,7 @@ public:
 
 private:
     void measure(const Region& region) {
-        trace_region(probability_, static_cast<float>(settings_.threshold), region, outline_);
+        trace_region(probability_, region, outline_);
         hull_candidates(outline_, scratch_);
         convex_hull(scratch_, hull_);
         if (hull_.size() < 3) hull_ = outline_;
@@ -182,18 +183,15 @@ Detections extract(const Map& probability, const Map* log_distance, const Settin
     const double mean_scale = std::sqrt(settings.scale_x * settings.scale_y);
 
     Shaper shaper(map, settings);
-    const float threshold = static_cast<float>(settings.threshold);
-    for (const Region& region : find_regions(map, threshold, log_distance, factor)) {
-        // In float32, as the map is: a region of 0.7 must pass a minimum of 0.7.
-        const float score = static_cast<float>(region.score);
-        if (score < static_cast<float>(std::clamp(settings.min_score, 0.0, 2.0))) continue;
+    for (const Region& region :
+         find_words(map, log_distance, factor, settings.threshold, settings.min_score)) {
         if (!shaper.shape(region)) continue;
         for (Point p : shaper.polygon()) {
             found.points.push_back(static_cast<float>(p.x));
             found.points.push_back(static_cast<float>(p.y));
         }
         found.offsets.push_back(static_cast<std::int64_t>(found.points.size() / 2));
-        found.scores.push_back(score);
+        found.scores.push_back(static_cast<float>(region.score));
         found.distances.push_back(static_cast<float>(shaper.distance() * mean_scale));
     }
     return found;

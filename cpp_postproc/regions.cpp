@@ -10,11 +10,6 @@
 namespace rpt {
 namespace {
 
-struct Run {
-    int y, begin, end;
-    size_t parent;  // An earlier run of the same region, or this one if it is the first.
-};
-
 struct Totals {
     double probability = 0, log_distance = 0;
     std::int64_t pixels = 0, finite_pixels = 0;
@@ -98,38 +93,43 @@ void add_log_distance(const Map& log_distance, int factor, const Run& run, Total
 
 }  // namespace
 
-std::vector<Region> find_regions(const Map& probability, float threshold,
-                                 const Map* log_distance, int factor) {
-    const std::vector<Run> runs = find_runs(probability, threshold);
-    std::vector<size_t> labels(runs.size());
-    std::vector<Region> regions;
+Regions::Regions(const Map& probability, float threshold, const Map* log_distance, int factor)
+    : runs_(find_runs(probability, threshold)), labels_(runs_.size()) {
     std::vector<Totals> totals;
-    for (size_t i = 0; i < runs.size(); ++i) {
-        const Run& run = runs[i];
+    for (size_t i = 0; i < runs_.size(); ++i) {
+        const Run& run = runs_[i];
         if (run.parent == i) {
-            labels[i] = regions.size();
-            regions.push_back({run.begin, run.y, true, true, 0, 0});
+            labels_[i] = regions_.size();
+            regions_.push_back({threshold, run.begin, run.y, run.begin, run.end, run.y, 0, 0});
             totals.emplace_back();
         } else {
-            labels[i] = labels[run.parent];
+            labels_[i] = labels_[run.parent];
         }
-        Region& region = regions[labels[i]];
-        region.is_one_row &= run.y == region.y;
-        region.is_one_column &= run.begin == region.x && run.end == region.x + 1;
-        add_probability(probability, run, totals[labels[i]]);
-        if (log_distance) add_log_distance(*log_distance, factor, run, totals[labels[i]]);
+        Region& region = regions_[labels_[i]];
+        region.left = std::min(region.left, run.begin);
+        region.right = std::max(region.right, run.end);
+        region.end = run.y + 1;
+        add_probability(probability, run, totals[labels_[i]]);
+        if (log_distance) add_log_distance(*log_distance, factor, run, totals[labels_[i]]);
     }
-    for (size_t i = 0; i < regions.size(); ++i) {
+    for (size_t i = 0; i < regions_.size(); ++i) {
         const Totals& total = totals[i];
-        regions[i].score = total.probability / static_cast<double>(total.pixels);
-        regions[i].log_distance =
+        regions_[i].score = total.probability / static_cast<double>(total.pixels);
+        regions_[i].log_distance =
             total.finite_pixels ? total.log_distance / static_cast<double>(total.finite_pixels)
                                 : std::numeric_limits<double>::quiet_NaN();
     }
-    return regions;
 }
 
-void trace_region(const Map& probability, float threshold, const Region& region, Polygon& out) {
+size_t Regions::around(const Region& inner) const {
+    const auto holder = std::partition_point(runs_.begin(), runs_.end(), [&](const Run& run) {
+        return run.y < inner.y || (run.y == inner.y && run.end <= inner.x);
+    });
+    return labels_[static_cast<size_t>(holder - runs_.begin())];
+}
+
+void trace_region(const Map& probability, const Region& region, Polygon& out) {
+    const float threshold = region.threshold;
     const auto is_inside = [threshold](float value) { return value > threshold; };
     const auto crossing = [threshold](float inner, float outer) {
         // Values beyond [0, 1] count as 0 or 1, and NaN as 0.

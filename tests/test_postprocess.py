@@ -278,6 +278,32 @@ def test_padding_is_left_out(quads: bool) -> None:
     assert found.distances[0] == pytest.approx(6**0.5)
 
 
+@pytest.mark.parametrize("turned", [False, True])
+@pytest.mark.parametrize(
+    ("beyond", "lengths"),
+    [
+        ([0.3] * 12, [32]),  # a faint end
+        ([0.3] * 6 + [0.6] * 6, [32]),  # an end that would be dropped on its own
+        ([0.2] * 12, [20]),  # too faint
+        ([0.3] * 3, [20]),  # only a soft edge
+        ([0.3] * 12 + [0.9] * 10, [20, 10]),  # a faint bridge joins no words
+    ],
+)
+def test_a_word_takes_in_its_faint_end(beyond: list[float], lengths: list[int], turned: bool):
+    probability = np.pad(np.tile(np.float32([0.9] * 20 + beyond), (3, 1)), 8)
+    found = extract(probability.T if turned else probability, 2, min_score=0.75)
+    sides = [max(x1 - x0, y1 - y0) for x0, y0, x1, y1 in shapely.bounds(found.polygons)]
+    assert sides == pytest.approx([length + 4 for length in lengths], abs=0.8)
+    assert found.scores == pytest.approx([0.9] * len(lengths))
+    assert found.distances == pytest.approx([2] * len(lengths))
+
+
+def test_without_a_predicted_distance_a_faint_end_is_left_out() -> None:
+    probability = np.pad(np.tile(np.float32([0.9] * 20 + [0.3] * 20), (3, 1)), 8)
+    (polygon,) = extract(probability, None, unclip_ratio=0).polygons
+    assert polygon.bounds[2] == pytest.approx(28, abs=0.5)
+
+
 def test_faint_and_thin_regions_are_dropped() -> None:
     probability = np.zeros((30, 30), np.float32)
     probability[4:8, 5:25] = 0.7
