@@ -177,6 +177,7 @@ def test_a_wrong_call_changes_nothing(arguments):
     Path("x/link.png").symlink_to("../r.jsonl")
     before = {name: Path(name).read_bytes() for name in listing(".")}
     assert detect(*arguments.split(), status=2).stdout == ""
+    Path(".r.jsonl.lock").unlink(missing_ok=True)  # settings are compared under the lock
     assert {name: Path(name).read_bytes() for name in listing(".")} == before
 
 
@@ -187,6 +188,33 @@ def test_overwrite_replaces_the_output_only_if_the_model_loads():
     assert Path("r.jsonl").read_text() == "mine"
     detect("a.png", "--output", "r.jsonl", "--overwrite")
     assert [record["source"] for record in saved()] == ["a.png"]
+
+
+@pytest.mark.parametrize("option", ["--resume", "--overwrite"])
+@pytest.mark.parametrize("format", ["jsonl", "csv", "icdar"])
+def test_a_second_job_on_one_output_is_refused(format, option, monkeypatch):
+    picture("a.png")
+    call = ["a.png", "--output", "r", "--format", format, option]
+    seconds, usual = [], Detector.__call__
+
+    def meanwhile(self, picture):
+        seconds.append(subprocess.run([*COMMAND, *QUICK, *call], capture_output=True, text=True))
+        return usual(self, picture)
+
+    monkeypatch.setattr(Detector, "__call__", meanwhile)
+    detect(*call)
+    assert [(job.returncode, "another job" in job.stderr) for job in seconds] == [(2, True)]
+
+
+def test_a_job_that_ended_while_the_model_loaded_keeps_its_output(monkeypatch):
+    def slowly(*args):
+        Path("r.jsonl").write_text("theirs")
+        return _open_once(*args)
+
+    picture("a.png")
+    monkeypatch.setattr(detector_module, "open_backend", slowly)
+    detect("a.png", "--output", "r.jsonl", status=2)
+    assert Path("r.jsonl").read_text() == "theirs"
 
 
 def test_inputs_that_share_a_name_get_a_drawing_each():

@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, nullcontext
+from collections.abc import Sequence
+from contextlib import nullcontext
 from dataclasses import replace
 from pathlib import Path
 
 import torch
-from filelock import FileLock, Timeout
 
 from rpt.config import Config
 from rpt.data.batches import Batches
@@ -19,6 +18,7 @@ from rpt.training.team import Team, join
 from rpt.training.trainer import Run
 from rpt_runtime.console import say
 from rpt_runtime.errors import InputError
+from rpt_runtime.files import alone
 
 VALIDATION_PICTURES = 120  # of each set, at most
 
@@ -37,7 +37,8 @@ def train(
     with join(device) as team:
         # Read first, so that a fault in them shows before days of pre-training.
         sets = {str(folder): _parts(folder, team) for folder in data}
-        with _alone_in(out) if team.leads else nullcontext():
+        busy = InputError(out, "another process is training in this folder")
+        with alone(out / ".lock", busy) if team.leads else nullcontext():
             if pretrain:
                 minutes = minutes and minutes / 2
                 first = replace(_from(init, config), data=replace(config.data, shares=()))
@@ -68,16 +69,6 @@ def _from(init: Path | None, config: Config) -> Config:
     if init is None:
         return config
     return replace(config, train=replace(config.train, rate=config.train.init_rate))
-
-
-@contextmanager
-def _alone_in(out: Path) -> Iterator[None]:
-    out.mkdir(parents=True, exist_ok=True)
-    try:
-        with FileLock(out / ".lock", blocking=False):
-            yield
-    except Timeout as error:
-        raise InputError(out, "another process is training in this folder") from error
 
 
 def _parts(folder: Path, team: Team) -> tuple[list[Sample], list[Sample]]:

@@ -1,4 +1,4 @@
-"""Writing files so that no reader ever sees half of one."""
+"""Writing files so that no reader ever sees half of one, and no two writers share one."""
 
 from __future__ import annotations
 
@@ -24,3 +24,17 @@ def atomic(path: Path, durable: bool = True) -> Iterator[Path]:
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)
+
+
+@contextmanager
+def alone(lock: Path, refusal: Exception) -> Iterator[None]:
+    """Hold the file `lock`, or raise `refusal` if another process does. A kill frees it."""
+    from filelock import FileLock, Timeout  # slow to import, and a call may write no file
+
+    lock.parent.mkdir(parents=True, exist_ok=True)
+    try:
+        held = FileLock(lock).acquire(blocking=False)
+    except Timeout:
+        raise refusal from None
+    with held:
+        yield

@@ -18,7 +18,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 from rpt_runtime.errors import RptError
-from rpt_runtime.files import atomic
+from rpt_runtime.files import alone, atomic
 from rpt_runtime.jobs.formats import FOR_ALL, FOR_EACH, LABELS, Text
 from rpt_runtime.jobs.inputs import KNOWN_SUFFIXES, Input, can_block, find_inputs
 from rpt_runtime.jobs.report import is_terminal
@@ -106,6 +106,10 @@ class Output:
             # Replacing a link would leave the file that it points to behind.
             path = self.path.resolve() if self.path.is_symlink() else self.path
             journal, earlier = self._journal(path), None
+            busy = RefusedError(self.path, "another job is writing it")
+            stack.enter_context(alone(self._lock(path), busy))
+            if _holds_something(path) and not (self.resume or self.overwrite):
+                raise busy  # it came and went since `check`
             settings = settings | {"--format": self.format or "jsonl"}
             if self.resume and _holds_something(journal):
                 earlier = stack.enter_context(resuming(journal, settings))
@@ -147,6 +151,11 @@ class Output:
         if self.format in FOR_EACH:
             return path / f".{self.format}.jsonl"
         return path.with_name(f".{path.name}.jsonl") if self.format in FOR_ALL else path
+
+    def _lock(self, path: Path) -> Path:
+        if self.format in FOR_EACH:
+            return path / f".{self.format}.lock"
+        return path.with_name(f".{path.name}.lock")
 
     def _convert(self, journal: Path, path: Path) -> None:
         with naming(path), atomic(path) as draft:
