@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
+from typing import NamedTuple
 
 import cv2
 import numpy as np
@@ -18,6 +19,7 @@ from rpt_runtime.settings import Settings
 
 MIN_FIRST_SCALE = 0.25  # further down, small print would leave no trace to follow
 MAX_SCALE = 2.0
+MILD_SCALE = 1.5  # as good, and far cheaper, where most words are found without enlarging
 WIDE = 1 / 3  # the wide look's scale, relative to the first
 WIDE_FROM = 160  # network pixels; in a narrower picture no word can be too large
 # A word with this unclip distance in network pixels, about 35 high, needs no closer look.
@@ -52,20 +54,24 @@ def search(
         return words
     cheap = width * height * MAX_SCALE**2 <= settings.pixels
     while window := _closer_window(latest, cheap):
-        # The picture's own size is the sharpest, so the steps stop there on their way up.
-        scale = min(2 * latest.scale, MAX_SCALE if latest.scale > 0.75 else 1.0)
-        closer = look(window, scale)
+        closer = look(window, _closer_scale(latest, cheap))
         words = _join(words, latest.scale, closer, whole)
         latest = closer
     if min(width, height) * first.scale >= WIDE_FROM:
-        wide = look(whole, first.scale * WIDE)
-        huge = wide.words.where(wide.words.distances * wide.scale >= LARGE)
-        words = huge + words.where(~_pieces_of(huge, words))
+        words = _join_wide(words, look(whole, first.scale * WIDE))
     return words
 
 
+def _closer_scale(look: Look, cheap: bool) -> float:
+    if look.scale <= 0.75:  # the picture's own size is the sharpest, so the steps stop there
+        return min(2 * look.scale, 1.0)
+    assert look.fine_print is not None
+    mostly_read = np.count_nonzero(look.fine_print > 0.5) < MIN_FINE_CELLS * len(look.words.scores)
+    return MILD_SCALE if mostly_read and not cheap else MAX_SCALE
+
+
 def _closer_window(look: Look, cheap: bool) -> Window | None:
-    if look.fine_print is None or look.scale > 0.75 * MAX_SCALE:
+    if look.fine_print is None or look.scale >= MILD_SCALE:
         return None
     small = look.words.distances * look.scale < SMALL
     if cheap and small.sum() > MIN_SMALL_SHARE * len(small):
@@ -97,14 +103,28 @@ def _join(words: Words, scale: float, closer: Look, whole: Window) -> Words:
     # The margins differ, so that a word near the cut is not left out by both looks.
     kept = words.where(~clear_of_cuts(words, 8) | (words.distances * scale >= LARGE))
     added = closer.words.where(clear_of_cuts(closer.words, 1))
-    return kept + added.where(~_pieces_of(kept, added))
+    return kept + added.where(~_nesting(kept, added).pieces)
 
 
-def _pieces_of(wholes: Words, others: Words) -> NDArray[np.bool_]:
-    """Which of `others` lie on one of `wholes`, and are not far smaller text of their own."""
-    pieces = np.zeros(len(others.polygons), bool)
+def _join_wide(words: Words, wide: Look) -> Words:
+    """Huge words replace their pieces. Merely large ones go only where nothing was found."""
+    sizes = wide.words.distances * wide.scale
+    huge, large = map(wide.words.where, (sizes >= LARGE, (sizes >= SMALL) & (sizes < LARGE)))
+    words = huge + words.where(~_nesting(huge, words).pieces)
+    large = large.where(~_nesting(large, words).holders)
+    return words + large.where(~_nesting(words, large).pieces)
+
+
+class _Nesting(NamedTuple):
+    holders: NDArray[np.bool_]  # for each whole
+    pieces: NDArray[np.bool_]  # for each other word
+
+
+def _nesting(wholes: Words, others: Words) -> _Nesting:
+    """Which of `others` lie on which of `wholes`, and are not far smaller text of their own."""
+    found = _Nesting(np.zeros(len(wholes.polygons), bool), np.zeros(len(others.polygons), bool))
     if not (wholes.polygons and others.polygons):
-        return pieces
+        return found
     x, y = (others.boxes[:, :2] + others.boxes[:, 2:]).T / 2
     by_y = np.argsort(y)
     # Only the words in the same band are tried, so a dense page costs no more for each word.
@@ -116,5 +136,6 @@ def _pieces_of(wholes: Words, others: Words) -> NDArray[np.bool_]:
             centre = float(x[j]), float(y[j])
             # A curved word's centre is off the word, but then the two boxes are alike.
             alike = np.abs(others.boxes[j] - wholes.boxes[i]).max() < 2 * wholes.distances[i]
-            pieces[j] |= alike or cv2.pointPolygonTest(wholes.polygons[i], centre, False) >= 0
-    return pieces
+            if alike or cv2.pointPolygonTest(wholes.polygons[i], centre, False) >= 0:
+                found.holders[i] = found.pieces[j] = True
+    return found
