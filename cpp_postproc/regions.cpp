@@ -45,18 +45,24 @@ void join(std::vector<Run>& runs, size_t a, size_t b) {
     runs[std::max(a, b)].parent = std::min(a, b);
 }
 
-std::vector<Run> find_runs(const Map& map, float threshold) {
+std::vector<Run> find_runs(const Map& map, float threshold, const std::vector<Run>* within) {
     std::vector<Run> runs;
+    size_t next = 0;   // In `within`.
     size_t above = 0;  // The first run of the previous row that can still touch a new one.
     for (int y = 0; y < map.rows; ++y) {
         const float* row = map.row(y);
         const size_t row_begin = runs.size();
-        for (int x = 0;;) {
-            x = skip_empty_blocks(row, x, map.columns, threshold);
-            while (x < map.columns && !(row[x] > threshold)) ++x;
-            if (x == map.columns) break;
+        int x = 0, end = within ? 0 : map.columns;
+        for (; within && next < within->size() && (*within)[next].y == y; ++next) {
+            if (end == 0) x = (*within)[next].begin;
+            end = (*within)[next].end;
+        }
+        for (;;) {
+            x = skip_empty_blocks(row, x, end, threshold);
+            while (x < end && !(row[x] > threshold)) ++x;
+            if (x == end) break;
             const int begin = x;
-            while (x < map.columns && row[x] > threshold) ++x;
+            while (x < end && row[x] > threshold) ++x;
 
             const size_t run = runs.size();
             runs.push_back({y, begin, x, run});
@@ -93,8 +99,10 @@ void add_log_distance(const Map& log_distance, int factor, const Run& run, Total
 
 }  // namespace
 
-Regions::Regions(const Map& probability, float threshold, const Map* log_distance, int factor)
-    : runs_(find_runs(probability, threshold)), labels_(runs_.size()) {
+Regions::Regions(const Map& probability, float threshold, const Map* log_distance, int factor,
+                 const Regions* lower)
+    : runs_(find_runs(probability, threshold, lower ? &lower->runs_ : nullptr)),
+      labels_(runs_.size()) {
     std::vector<Totals> totals;
     for (size_t i = 0; i < runs_.size(); ++i) {
         const Run& run = runs_[i];

@@ -33,8 +33,9 @@ struct Run {
 class Regions {
 public:
     // One pixel of `log_distance`, which may be null, covers `factor` x `factor` pixels of
-    // `probability`.
-    Regions(const Map& probability, float threshold, const Map* log_distance, int factor);
+    // `probability`. The regions at a `lower` threshold, if known, narrow the search.
+    Regions(const Map& probability, float threshold, const Map* log_distance, int factor,
+            const Regions* lower = nullptr);
 
     // In raster order.
     const std::vector<Region>& all() const { return regions_; }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <optional>
 
 namespace rpt {
 namespace {
@@ -33,12 +34,14 @@ std::vector<Region> find_words(const Map& probability, const Map* log_distance, 
     // In float32, as the map is: a region of 0.7 must pass a minimum of 0.7.
     const float level = static_cast<float>(threshold);
     const float least = static_cast<float>(std::clamp(min_score, 0.0, 2.0));
-    const Regions sure(probability, level, log_distance, factor);
+    std::optional<Regions> faint;
+    if (log_distance) faint.emplace(probability, level / 2, nullptr, 1);
+    const Regions sure(probability, level, log_distance, factor, faint ? &*faint : nullptr);
     std::vector<Region> words;
     for (const Region& region : sure.all()) {
         if (static_cast<float>(region.score) >= least) words.push_back(region);
     }
-    if (log_distance && !words.empty()) extend(words, Regions(probability, level / 2, nullptr, 1));
+    if (faint) extend(words, *faint);
     return words;
 }
 
