@@ -177,7 +177,8 @@ def test_a_wrong_call_changes_nothing(arguments):
     Path("x/link.png").symlink_to("../r.jsonl")
     before = {name: Path(name).read_bytes() for name in listing(".")}
     assert detect(*arguments.split(), status=2).stdout == ""
-    Path(".r.jsonl.lock").unlink(missing_ok=True)  # settings are compared under the lock
+    if arguments == "a.png --output r.jsonl --resume":  # settings are compared under the lock
+        Path(".r.jsonl.lock").unlink(missing_ok=True)
     assert {name: Path(name).read_bytes() for name in listing(".")} == before
 
 

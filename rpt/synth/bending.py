@@ -27,7 +27,7 @@ class Lettering(NamedTuple):
 
 def straight(block: Line, margin: float) -> Lettering:
     labels = list(map(Label, block.quads, block.texts))
-    return Lettering(block.mask, labels, _outline(_around(block, margin), 2))
+    return Lettering(block.mask, labels, _board(block, margin, 2))
 
 
 def arc(block: Line, size: float, angle: float, margin: float) -> Lettering:
@@ -40,7 +40,7 @@ def arc(block: Line, size: float, angle: float, margin: float) -> Lettering:
     return Lettering(
         _ink_on_circle(block, radius, low, high),
         [Label(polygon - low, text) for polygon, text in labels],
-        bend(_outline(_around(block, margin), 24)) - low,
+        bend(_board(block, margin)) - low,
     )
 
 
@@ -56,7 +56,7 @@ def wave(block: Line, size: float, period: float, phase: float, margin: float) -
     sides = (block.width, block.height + 2 * swing + 1)
     x, y = np.meshgrid(*(np.arange(side, dtype=np.float32) for side in sides))
     mask = cv2.remap(block.mask, x, y - drop(x[:1] + 0.5), cv2.INTER_LINEAR)
-    return Lettering(mask, _labels(block, size, bend), bend(_outline(_around(block, margin), 24)))
+    return Lettering(mask, _labels(block, size, bend), bend(_board(block, margin)))
 
 
 def seal(upper: Line, lower: Line, middle: Line | None, size: float, margin: float) -> Lettering:
@@ -86,8 +86,9 @@ def longest_word(block: Line) -> float:
     return float((block.boxes[:, 2] - block.boxes[:, 0]).max())
 
 
-def _around(block: Line, margin: float) -> np.ndarray:
-    return np.array([-margin, -margin, block.width + margin, block.height + margin])
+def _board(block: Line, margin: float, count: int = 24) -> np.ndarray:
+    box = np.array([-margin, -margin, block.width + margin, block.height + margin])
+    return _outline(box, count)
 
 
 def _outline(box: np.ndarray, count: int) -> np.ndarray:

@@ -5,7 +5,6 @@ from __future__ import annotations
 import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from itertools import chain, repeat
 from typing import Literal
 
 import cv2
@@ -70,6 +69,7 @@ def set_line(tokens: Iterable[str], style: Style, width: float = math.inf) -> Li
         master, scale_x, scale_y = round(style.size), 1, 1
     face, aliased, tracking = style.face, raster == "aliased", style.tracking * master
     space = (style.space + 2.5 * max(style.tracking, 0)) * master
+    initial = master + 4 * round(master * (style.initial - 1) / 4)  # few sizes, for the cache
 
     placed: list[tuple[Glyph, int]] = []
     boxes, texts, start = [], [], 0
@@ -77,11 +77,10 @@ def set_line(tokens: Iterable[str], style: Style, width: float = math.inf) -> Li
         if not face.chars.issuperset(token):
             token = "".join(char for char in token if char in face.chars)
         pieces = [token] if style.script in SHAPED and token else token
-        sizes = chain([master + 4 * round(master * (style.initial - 1) / 4)], repeat(master))
         glyphs = [
             g
-            for piece, size in zip(pieces, sizes, strict=False)
-            if (g := glyph(face, size, piece, aliased))
+            for i, piece in enumerate(pieces)
+            if (g := glyph(face, master if i else initial, piece, aliased))
         ]
         if not glyphs:
             continue

@@ -53,8 +53,8 @@ def search(
     if first.fine_print is None:  # such a network is read at the one scale it was trained for
         return words
     cheap = width * height * MAX_SCALE**2 <= settings.pixels
-    while window := _closer_window(latest, cheap):
-        closer = look(window, _closer_scale(latest, cheap))
+    while plan := _plan_closer(latest, cheap):
+        closer = look(*plan)
         words = _join(words, latest.scale, closer, whole)
         latest = closer
     if min(width, height) * first.scale >= WIDE_FROM:
@@ -62,35 +62,34 @@ def search(
     return words
 
 
-def _closer_scale(look: Look, cheap: bool) -> float:
-    if look.scale <= 0.75:  # the picture's own size is the sharpest, so the steps stop there
-        return min(2 * look.scale, 1.0)
-    assert look.fine_print is not None
-    mostly_read = np.count_nonzero(look.fine_print > 0.5) < MIN_FINE_CELLS * len(look.words.scores)
-    return MILD_SCALE if mostly_read and not cheap else MAX_SCALE
-
-
-def _closer_window(look: Look, cheap: bool) -> Window | None:
+def _plan_closer(look: Look, cheap: bool) -> tuple[Window, float] | None:
+    """The window and the scale of the next look, if one is needed."""
     if look.fine_print is None or look.scale >= MILD_SCALE:
         return None
+    # The picture's own size is the sharpest, so the steps stop there on their way up.
+    enlarging = look.scale > 0.75
+    scale = MAX_SCALE if enlarging else min(2 * look.scale, 1.0)
     small = look.words.distances * look.scale < SMALL
     if cheap and small.sum() > MIN_SMALL_SHARE * len(small):
-        return look.window
+        return look.window, scale
     fine = (look.fine_print > 0.5).view(np.uint8)
     if (cells := cv2.countNonZero(fine)) < MIN_FINE_CELLS:
         return None
     x, y, width, height = cv2.boundingRect(fine)
     sparse, vast = cells < MIN_FINE_SHARE * width * height, width * height > MAX_ENLARGED_CELLS
-    if look.scale > 0.75 and (sparse or vast):
+    if enlarging and (sparse or vast):
         return None
+    if enlarging and not cheap and cells < MIN_FINE_CELLS * len(look.words.scores):
+        scale = MILD_SCALE
     x0, y0, x1, y1 = look.window
     across, down, margin = (x1 - x0) / fine.shape[1], (y1 - y0) / len(fine), CONTEXT / look.scale
-    return (
+    window = (
         max(x0, math.floor(x0 + x * across - margin)),
         max(y0, math.floor(y0 + y * down - margin)),
         min(x1, math.ceil(x0 + (x + width) * across + margin)),
         min(y1, math.ceil(y0 + (y + height) * down + margin)),
     )
+    return window, scale
 
 
 def _join(words: Words, scale: float, closer: Look, whole: Window) -> Words:
