@@ -22,6 +22,8 @@ MIN_HEIGHT = 5.0  # below this, the shrunk region would be thinner than one map 
 FINE_PRINT = 8.0  # below this a word is fine print...
 NORMAL_PRINT = 11.0  # ...above this it is not, and between the two either answer will do
 MIN_VISIBLE = 0.25  # a word with less than this share inside the crop is don't-care
+# A short word has few pixels, but is as much of a miss as a long one. Lengths are in heights.
+USUAL_LENGTH, MAX_WEIGHT = 3.0, 2.5
 
 _SHIFT = 4  # OpenCV takes integers, so coordinates get 4 binary decimals
 _FILL_BIAS = 0.5  # fillPoly also paints the outline, which adds half a pixel on each side
@@ -36,6 +38,7 @@ class Regions:
     kernels: list[list[slice]]  # shrinking may split a word; a don't-care one has no kernel
     boxes: Points  # [words, 4, 2], the corners of each word's upright box
     heights: Points
+    weights: Points  # in the loss
     distances: Points
     cared: NDArray[np.intp]  # indices of the words that have a kernel
 
@@ -50,6 +53,8 @@ def shrink_words(words: Sequence[Word], shrink: float) -> Regions:
     shapes, outlines = shapes[real], list(compress(_spans(owners, len(words), 0), real))
     area, half = shapely.area(shapes), shapely.length(shapes) / 2
     distances = area * (1 - shrink**2) / (2 * half)
+    # The short side of the rectangle with this area and perimeter; it suits curves too.
+    heights = (half - np.sqrt((half * half - 4 * area).clip(0))) / 2
 
     taught = np.flatnonzero([not word.ignored for word in compress(words, real)])
     inset = shapely.buffer(shapes[taught], -distances[taught], join_style="mitre", mitre_limit=2)
@@ -64,8 +69,8 @@ def shrink_words(words: Sequence[Word], shrink: float) -> Regions:
         outlines,
         kernels,
         shapely.bounds(shapes)[:, [[0, 1], [2, 1], [2, 3], [0, 3]]].astype(np.float32),
-        # The short side of the rectangle with this area and perimeter; it suits curves too.
-        ((half - np.sqrt((half * half - 4 * area).clip(0))) / 2).astype(np.float32),
+        heights.astype(np.float32),
+        (USUAL_LENGTH * heights**2 / area).clip(1, MAX_WEIGHT).astype(np.float32),
         distances.astype(np.float32),
         np.flatnonzero([bool(k) for k in kernels]),
     )
@@ -111,13 +116,14 @@ def draw_targets(regions: Regions, warp: Points, size: int) -> Targets:
 
     At half size: ``region`` (the share of each pixel that a kernel covers, out of 255) and
     ``mask``. At quarter size: ``distance`` (in half-size pixels, 0 outside the kernels),
-    ``fine_print`` and ``fine_mask``.
+    ``weight`` (above 1 on short words), ``fine_print`` and ``fine_mask``.
     """
     placed = Placed(regions, warp, size)
     full, half, quarter = map(placed.fixed_points, (1, 2, 4))
     region = np.zeros((size, size), np.uint8)
     mask = np.ones((size // 2, size // 2), np.uint8)
     distance = np.zeros((size // 4, size // 4), np.float32)
+    weight = np.ones(distance.shape, np.float32)
     fine_print = np.zeros(distance.shape, np.uint8)
     fine_mask = np.ones(distance.shape, np.uint8)
 
@@ -130,6 +136,8 @@ def draw_targets(regions: Regions, warp: Points, size: int) -> Targets:
         if not taught:
             placed.fill(mask, half[outline], 0)
             continue
+        if regions.weights[i] > 1:
+            placed.fill(weight, quarter[outline], regions.weights[i])
         shrunk_by = max(regions.distances[i] * placed.scale - _FILL_BIAS, 0.2) / 2
         for kernel in kernels:
             placed.fill(region, full[kernel], 255)
@@ -139,6 +147,7 @@ def draw_targets(regions: Regions, warp: Points, size: int) -> Targets:
         "region": covered,
         "mask": mask | (covered > 0),
         "distance": distance,
+        "weight": weight,
         "fine_print": fine_print,
         "fine_mask": fine_mask,
     }

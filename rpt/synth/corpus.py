@@ -78,6 +78,21 @@ def price(rng: Random) -> str:
     return rng.choice(("", "", "", "", "$", "$", "€", "£", "-")) + f"{value:,.2f}"
 
 
+def measure(rng: Random) -> str:
+    value = rng.random() * 10 ** rng.randint(0, 3)
+    return f"{value:.{rng.randint(1, 3)}f}" + rng.choice(("", "", "", "", "", "*", "%"))
+
+
+def brief(rng: Random) -> str:
+    """What stands alone in a cell or a margin: a small number, a letter or an abbreviation."""
+    letters = "".join(rng.choices(string.ascii_lowercase, k=rng.randint(1, 3)))
+    small, form = rng.randint(0, rng.choice((9, 40))), rng.choice(("-{}-", "({})", "{}.", "{})"))
+    return rng.choices(
+        (str(small), letters.upper(), letters.title() + ".", form.format(small), f"({letters[0]})"),
+        (6, 3, 2, 2, 1),
+    )[0]
+
+
 def number(rng: Random) -> str:
     """A count, price, date, time, percentage, telephone number or code."""
     n = rng.randint

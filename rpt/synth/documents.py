@@ -9,7 +9,7 @@ import cv2
 
 from rpt.synth import clutter, wear
 from rpt.synth.canvas import Box, Canvas, any_colour, flat, grey, mix
-from rpt.synth.corpus import SHAPED, number, price
+from rpt.synth.corpus import SHAPED, brief, number, price
 from rpt.synth.page import (
     Block,
     Page,
@@ -22,6 +22,7 @@ from rpt.synth.page import (
     paragraph,
     separator,
     table,
+    typed,
 )
 from rpt.synth.resources import Resources
 from rpt.synth.typeset import Raster, set_line
@@ -34,7 +35,7 @@ def fields(page: Page, box: Box) -> None:
     answer = (
         page.style("hand", rng.uniform(1.15, 1.8))
         if hand
-        else page.style(rng.choice(("mono", "mono", "sans")))
+        else typed(rng, page.style(rng.choice(("mono", "mono", "sans"))))
     )
     pen = (20, 30, 130) if hand and rng.random() < 0.5 else page.ink
     case, fill_case = rng.choice(("title", "upper")), rng.choice(("title", "lower", "upper"))
@@ -54,7 +55,9 @@ def fields(page: Page, box: Box) -> None:
             done = canvas.write(caption, page.body, cell._replace(w=cell.w * 2 // 3), page.ink)
             start = (done.right if done else cell.x) + round(size * 0.5)
             x = start + round(size * rng.uniform(0.1, 2.5))
-            tokens = page.phrase(4, fill_case) if rng.random() < 0.7 else [number(rng)]
+            tokens = rng.choices(
+                (page.phrase(4, fill_case), [number(rng)], [brief(rng)]), (5, 2, 1)
+            )[0]
             line = set_line(tokens, answer, cell.right - x) if rng.random() < 0.85 else None
             baseline = round(cell.y + cell.h / 2 + 0.35 * size)
             if line:
@@ -102,6 +105,12 @@ def shop_details(page: Page, box: Box) -> None:
         page.canvas.write(tokens, page.body, row, page.ink, 0.5)
 
 
+def _marks(page: Page, box: Box) -> None:
+    """Page numbers, initials and the like, with nothing near them."""
+    for cell in columns(box, [1] * page.rng.randint(1, 3), round(page.body.size)):
+        page.canvas.write([brief(page.rng)], page.body, cell, page.ink, page.rng.random())
+
+
 def _barcode(page: Page, box: Box) -> None:
     clutter.barcode(page.canvas, page.rng, box, page.ink)
 
@@ -110,11 +119,11 @@ def _barcode(page: Page, box: Box) -> None:
 LAYOUTS: dict[str, list[tuple[Block, float, float]]] = {
     "article": [
         *[(paragraph, 5, 16)] * 6, *[(heading, 1.6, 3.6)] * 3,
-        (listing, 4, 9), (figure, 6, 12), (table, 5, 10), (separator, 0.6, 1),
+        (listing, 4, 9), (figure, 6, 12), (table, 5, 10), (separator, 0.6, 1), (_marks, 2, 5),
     ],
     "form": [
         *[(fields, 4, 13)] * 5, *[(heading, 1.5, 2.8), (paragraph, 2.5, 7)] * 2,
-        (check_boxes, 2.2, 6), (table, 5, 10), (separator, 0.6, 1),
+        (check_boxes, 2.2, 6), (table, 5, 10), (separator, 0.6, 1), (_marks, 2, 6),
     ],
     "table": [*[(table, 8, 26)] * 4, (heading, 1.5, 2.8), (paragraph, 1.5, 4), (figure, 6, 10)],
     "receipt": [
@@ -133,12 +142,13 @@ def lay_out(
     )
     ink = rng.choice((grey(0), grey(rng.uniform(0, 60)), mix(grey(0), any_colour(rng), 0.25)))
     receipt = kind == "receipt"
-    roles = (38, 4, 58, 0) if receipt else (40, 40, 16, 4 * (size > 11))
+    roles = (38, 4, 58, 0) if receipt else (35, 35, 26, 4 * (size > 11))
     role = rng.choices(("sans", "serif", "mono", "hand"), roles)[0]
     raster: Raster = "dots" if receipt and size > 14 and rng.random() < 0.35 else "smooth"
     body = body_style(rng, resources, role, size, raster)
     if receipt and size > 12:
         body = replace(body, stretch=rng.uniform(0.7, 1.05))
+    body = body if receipt else typed(rng, body)
     canvas = Canvas(flat(width, height, paper))
     page = Page(canvas, rng, resources, body, paper, ink, not receipt and rng.random() < 0.25)
     box = canvas.box.inset(rng.uniform(4, 30))

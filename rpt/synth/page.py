@@ -9,7 +9,7 @@ from random import Random
 from rpt.synth import clutter
 from rpt.synth.backgrounds import background
 from rpt.synth.canvas import Box, Canvas, Colour, contrasting, luminance, mix
-from rpt.synth.corpus import CJK, SHAPED, number, price
+from rpt.synth.corpus import CJK, SHAPED, brief, measure, number, price
 from rpt.synth.resources import Resources
 from rpt.synth.typeset import Raster, Style, set_line
 
@@ -61,6 +61,13 @@ def body_style(rng: Random, resources: Resources, role: str, size: float, raster
     stretch = rng.choice((1, 1, rng.uniform(0.85, 1.12)))
     tracking = rng.choice((0, 0, 0, rng.uniform(-0.03, 0.1)))
     return Style(face, size, script, stretch, tracking, _space(rng, face.role), raster)
+
+
+def typed(rng: Random, style: Style) -> Style:
+    """Most monospaced print on paper comes from a typewriter, whose letters stand far apart."""
+    if style.face.role != "mono" or style.script != "latin" or rng.random() < 0.3:
+        return style
+    return replace(style, tracking=rng.triangular(-0.04, 0.14, 0.02), typist=rng)
 
 
 def columns(box: Box, shares: Sequence[float], gap: int = 0) -> list[Box]:
@@ -152,29 +159,26 @@ def table(page: Page, box: Box) -> None:
     rng, canvas, size = page.rng, page.canvas, page.body.size
     count = int(min(max(box.w / size / rng.uniform(4.5, 9), 2), 14))
     shares = [rng.uniform(1, 2.4), *(rng.uniform(0.7, 1.3) for _ in range(count - 1))]
-    contents = [
-        "words",
-        *rng.choices(("words", "price", "number", "digit"), (2, 3, 3, 1), k=count - 1),
-    ]
+    contents = [None, *rng.choices((None, price, number, measure, brief), k=count - 1)]
+    fills = rng.choices((1, 0.9, 0.25), (3, 3, 1), k=count)
     aligns = [0, *rng.choices((0, 0.5, 1), k=count - 1)]
     grid, zebra, inverse = rng.randrange(4), rng.random() < 0.3, rng.random() < 0.4
     lines, bold = mix(page.ink, page.paper, rng.choice((0, 0, 0.6))), page.style(bold=True)
-    pad = round(size * rng.uniform(0.2, 0.5)) + 1
-    for i, row in enumerate(page.rows(box, rng.uniform(1.3, 2.3))):
+    pad, rule = round(size * rng.uniform(0.05, 0.5)) + 1, 1 + (size > 14 and rng.random() < 0.4)
+    for i, row in enumerate(page.rows(box, rng.uniform(1.15, 2.3))):
         ink = page.paper if inverse and i == 0 else page.ink
         if inverse and i == 0:
             canvas.rectangle(row, page.accent())
         elif zebra and i % 2 == 0:
             canvas.rectangle(row, mix(page.paper, page.ink, 0.14))
-        for cell, content, align in zip(columns(row, shares), contents, aligns, strict=True):
-            if grid >= 2:
+        cells = zip(columns(row, shares), contents, aligns, fills, strict=True)
+        for cell, content, align, fill in cells:
+            if grid == 2:
                 canvas.rectangle(cell._replace(w=cell.w + 1, h=cell.h + 1), lines, 1)
-            if i == 0 or content == "words":
-                tokens = page.phrase(3)
-            else:
-                digit = str(rng.randint(0, 12))
-                tokens = [{"price": price(rng), "number": number(rng)}.get(content, digit)]
-            if rng.random() < 0.93:
+            elif grid == 3:
+                canvas.rectangle(cell._replace(w=rule), lines)
+            if i == 0 or rng.random() < fill:
+                tokens = [content(rng)] if i and content else page.phrase(3)
                 inner = Box(cell.x + pad, cell.y + 1, cell.w - 2 * pad, cell.h - 1)
                 canvas.write(tokens, page.body if i else bold, inner, ink, align)
         if grid == 1 or i == 0:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from random import Random
 from typing import Literal
 
 import cv2
@@ -31,6 +32,7 @@ class Style:
     space: float = 0.28  # between words, in font sizes
     raster: Raster = "smooth"
     initial: float = 1.0  # the size of a word's first letter, relative to the others
+    typist: Random | None = None  # with one, each letter is struck as on a worn typewriter
 
     def scaled(self, factor: float) -> Style:
         return replace(self, size=self.size * factor)
@@ -84,6 +86,8 @@ def set_line(tokens: Iterable[str], style: Style, width: float = math.inf) -> Li
         ]
         if not glyphs:
             continue
+        if style.typist:
+            glyphs = [_struck(g, style.typist, master) for g in glyphs]
         pen, xs = 0.0, []
         for g in glyphs:
             xs.append(round(pen) + g.left)
@@ -137,6 +141,13 @@ def stack(lines: Sequence[Line], gap: int, align: float) -> Line:
         y += line.height + gap
     texts = [text for line in lines for text in line.texts]
     return Line(mask, np.concatenate(boxes), texts, lines[0].baseline)
+
+
+def _struck(g: Glyph, rng: Random, size: int) -> Glyph:
+    """The glyph a little off its place, and lighter or heavier."""
+    x, y = (round(rng.gauss(0, spread * size)) for spread in (0.03, 0.02))
+    mask = cv2.convertScaleAbs(g.mask, alpha=rng.triangular(0.55, 1.8, 1))
+    return Glyph(mask, g.left + x, g.top + y, g.right + x, g.bottom + y, g.advance)
 
 
 def _filled_out(boxes: np.ndarray, face: Face, size: int) -> np.ndarray:

@@ -65,7 +65,7 @@ def fax(image: np.ndarray, rng: Random, size: float) -> np.ndarray:
     depth = np.maximum(paper - darkest, 70)
     ink = (paper - levels) / depth * (1 + noise(rng, w, h, 6) * rng.uniform(0, 0.2))
     ink += noise(rng, w, h) * rng.uniform(0.02, 0.14)
-    black = (ink > rng.uniform(0.25, 0.76)) | (noise(rng, w, h, 2) > rng.uniform(2.8, 4.5))
+    black = (ink > rng.uniform(0.18, 0.76)) | (noise(rng, w, h, 2) > rng.uniform(2.8, 4.5))
     result = (~black).view(np.uint8) * np.uint8(255)
     return cv2.cvtColor(blur(result, rng.uniform(0.2, 0.7)), cv2.COLOR_GRAY2RGB)
 

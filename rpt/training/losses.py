@@ -29,7 +29,7 @@ def edge_losses(maps: Mapping[str, Tensor], batch: Mapping[str, Tensor]) -> dict
     on_word = distance > 0
     distance = distance.where(on_word, USUAL_DISTANCE)
     # By pixel count alone, one large word would outweigh dozens of small ones.
-    emphasis = (USUAL_DISTANCE / distance).clamp(0.3, 1.5)
+    emphasis = (USUAL_DISTANCE / distance).clamp(0.3, 1.5) * batch["weight"]
     weight = functional.interpolate(emphasis[:, None], scale_factor=2.0)[:, 0] * batch["mask"]
 
     probability = logits.sigmoid()
