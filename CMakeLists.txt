@@ -22,6 +22,7 @@ nanobind_add_module(_postproc NOMINSIZE
   cpp_postproc/geometry.cpp
   cpp_postproc/grow.cpp
   cpp_postproc/module.cpp
+  cpp_postproc/outlines.cpp
   cpp_postproc/picture.cpp
   cpp_postproc/quads.cpp
   cpp_postproc/regions.cpp

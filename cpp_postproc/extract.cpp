@@ -3,9 +3,11 @@
 #include <algorithm>
 #include <cmath>
 #include <stdexcept>
+#include <utility>
 
 #include "geometry.h"
 #include "grow.h"
+#include "outlines.h"
 #include "picture.h"
 #include "regions.h"
 #include "simplify.h"
@@ -79,10 +81,10 @@ public:
           picture_({settings.scale_x, settings.scale_y}, settings.width, settings.height) {}
 
     // Returns false if the region is too small to keep.
-    bool shape(const Region& region) {
-        measure(region);
+    bool shape(const Region& region, Outline outline) {
+        outline_ = std::move(outline);
         distance_ = unclip_distance(region);
-        const Rectangle box = rectangle_.grown(distance_);
+        const Rectangle box = outline_.rectangle.grown(distance_);
         if (std::min(box.width, box.height) < settings_.min_size) return false;
 
         if (!place_polygon(region) && !picture_.place_box(box, result_)) return false;
@@ -94,15 +96,6 @@ public:
     double distance() const { return distance_; }
 
 private:
-    void measure(const Region& region) {
-        trace_region(probability_, region, outline_);
-        hull_candidates(outline_, scratch_);
-        convex_hull(scratch_, hull_);
-        if (hull_.size() < 3) hull_ = outline_;
-        // Marching squares bevels corners, which would stand a lone pixel on its tip.
-        rectangle_ = region.is_bar() ? upright_rectangle(hull_) : min_area_rectangle(hull_);
-    }
-
     double unclip_distance(const Region& region) {
         // By then any region covers the whole map.
         const double limit = probability_.rows + probability_.columns;
@@ -113,16 +106,16 @@ private:
     // As in DB, this is of the rectangle where all regions become rectangles, else of the outline.
     double area_over_perimeter() {
         if (settings_.straight_fill <= 0) {
-            const double width = rectangle_.width, height = rectangle_.height;
+            const double width = outline_.rectangle.width, height = outline_.rectangle.height;
             return width * height / (2 * (width + height));
         }
-        simplify(outline_, kStairTolerance, scratch_);
-        return area(outline_) / std::max(perimeter(scratch_), perimeter(hull_));
+        simplify(outline_.points, kStairTolerance, scratch_);
+        return area(outline_.points) / std::max(perimeter(scratch_), perimeter(outline_.hull));
     }
 
     bool place_polygon(const Region& region) {
         // The rectangle's corners are rounded too, so that a perfect one has a fill of 1.
-        const double width = rectangle_.width, height = rectangle_.height;
+        const double width = outline_.rectangle.width, height = outline_.rectangle.height;
         const double straight_area =
             settings_.straight_fill * grown_area(width * height, 2 * (width + height), distance_);
         const bool may_be_straight = settings_.straight_fill <= 1;
@@ -130,11 +123,12 @@ private:
 
         // A shape gains area at least as fast as its hull. That settles most straight words
         // without growing them. The margin is for the rounding error of a perfect fill.
-        const double least_area = grown_area(area(outline_), perimeter(hull_), distance_);
+        const double least_area =
+            grown_area(area(outline_.points), perimeter(outline_.hull), distance_);
         if (may_be_straight && least_area * (1 + 1e-9) >= straight_area) return place_rectangle();
 
         const double reach = std::max(distance_, Grower::kMinDistance);
-        simplify(outline_, kOutlineTolerance * reach, scratch_);
+        simplify(outline_.points, kOutlineTolerance * reach, scratch_);
         grower_.grow(scratch_, reach, grown_);
         // A distance too small for the grid is overshot there, and taken back with the area.
         const double overshoot = reach - distance_;
@@ -145,7 +139,7 @@ private:
     }
 
     bool place_rectangle() {
-        corners(rectangle_.grown(distance_), scratch_);
+        corners(outline_.rectangle.grown(distance_), scratch_);
         return picture_.place(scratch_, result_);
     }
 
@@ -167,8 +161,8 @@ private:
     const Settings settings_;
     Picture picture_;
     Grower grower_;
-    Polygon outline_, hull_, grown_, simplified_, scratch_, result_;
-    Rectangle rectangle_{};
+    Outline outline_{};
+    Polygon grown_, simplified_, scratch_, result_;
     double distance_ = 0;
 };
 
@@ -182,16 +176,20 @@ Detections extract(const Map& probability, const Map* log_distance, const Settin
     const Map map = without_padding(probability, settings);
     const double mean_scale = std::sqrt(settings.scale_x * settings.scale_y);
 
+    const std::vector<Region> words =
+        find_words(map, log_distance, factor, settings.threshold, settings.min_score);
+    std::vector<Outline> outlines = trace_outlines(map, words);
+    if (log_distance) align(outlines);
+
     Shaper shaper(map, settings);
-    for (const Region& region :
-         find_words(map, log_distance, factor, settings.threshold, settings.min_score)) {
-        if (!shaper.shape(region)) continue;
+    for (size_t i = 0; i < words.size(); ++i) {
+        if (!shaper.shape(words[i], std::move(outlines[i]))) continue;
         for (Point p : shaper.polygon()) {
             found.points.push_back(static_cast<float>(p.x));
             found.points.push_back(static_cast<float>(p.y));
         }
         found.offsets.push_back(static_cast<std::int64_t>(found.points.size() / 2));
-        found.scores.push_back(static_cast<float>(region.score));
+        found.scores.push_back(static_cast<float>(words[i].score));
         found.distances.push_back(static_cast<float>(shaper.distance() * mean_scale));
     }
     return found;

@@ -9,18 +9,6 @@ namespace {
 
 constexpr double kInfinity = std::numeric_limits<double>::infinity();
 
-Rectangle rectangle_along(const Polygon& polygon, Point axis) {
-    const Point across = turned_clockwise(axis);
-    Point low{kInfinity, kInfinity}, high{-kInfinity, -kInfinity};
-    for (Point p : polygon) {
-        const double u = dot(p, axis), v = dot(p, across);
-        low = {std::min(low.x, u), std::min(low.y, v)};
-        high = {std::max(high.x, u), std::max(high.y, v)};
-    }
-    const Point middle = (low + high) * 0.5;
-    return {axis * middle.x + across * middle.y, axis, high.x - low.x, high.y - low.y};
-}
-
 bool is_near(Point p, Point a, Point b, double clearance) {
     const Point edge = b - a;
     const double along = dot(p - a, edge), squared_length = dot(edge, edge);
@@ -112,6 +100,18 @@ void hull_candidates(const Polygon& polygon, Polygon& out) {
         out[count++] = c;
     }
     out.resize(count);
+}
+
+Rectangle rectangle_along(const Polygon& polygon, Point axis) {
+    const Point across = turned_clockwise(axis);
+    Point low{kInfinity, kInfinity}, high{-kInfinity, -kInfinity};
+    for (Point p : polygon) {
+        const double u = dot(p, axis), v = dot(p, across);
+        low = {std::min(low.x, u), std::min(low.y, v)};
+        high = {std::max(high.x, u), std::max(high.y, v)};
+    }
+    const Point middle = (low + high) * 0.5;
+    return {axis * middle.x + across * middle.y, axis, high.x - low.x, high.y - low.y};
 }
 
 Rectangle upright_rectangle(const Polygon& polygon) { return rectangle_along(polygon, {1, 0}); }

@@ -51,6 +51,7 @@ void convex_hull(Polygon& points, Polygon& hull);
 // Drops, in linear time, most of the points of a simple polygon that are not on its hull.
 void hull_candidates(const Polygon& polygon, Polygon& out);
 
+Rectangle rectangle_along(const Polygon& polygon, Point axis);
 Rectangle upright_rectangle(const Polygon& polygon);
 Rectangle min_area_rectangle(const Polygon& hull);
 

@@ -411,3 +411,41 @@ def test_threads_do_not_disturb_each_other() -> None:
 def test_wrong_arguments_are_named(changes: dict[str, Any], message: str) -> None:
     with pytest.raises(ValueError, match=message):
         extract(np.ones((8, 8), np.float32), **changes)
+
+
+def page_of(angles: list[float], blob: BaseGeometry) -> np.ndarray:
+    """Return a map with a long word at each angle, and below them the blob, at (32, 32)."""
+    words = [coverage(rectangle(32, 32, 50, 4, angle)) for angle in angles]
+    return np.vstack([*words, coverage(blob)])
+
+
+def tilt(polygon: BaseGeometry, from_angle: float) -> float:
+    (x0, y0), (x1, y1), _, _ = corners(polygon)
+    return abs((np.degrees(np.arctan2(y1 - y0, x1 - x0)) - from_angle + 45) % 90 - 45)
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_a_round_region_takes_the_direction_of_the_long_words(seed: int) -> None:
+    rng = np.random.default_rng(seed)
+    angle, own = rng.uniform(-45, 45), rng.uniform(20, 70)
+    oval = affinity.scale(shapely.Point(32, 32).buffer(3), 1.25, 1)
+    probability = page_of([angle] * 5 + [angle + 90], affinity.rotate(oval, angle + own))
+
+    found = extract(probability, 2, straight_fill=0.8).polygons[-1]
+
+    assert tilt(found, angle) < 1
+    assert found.area == pytest.approx((7.5 + 4) * (6 + 4), rel=0.08)
+
+
+@pytest.mark.parametrize(
+    ("angles", "blob", "distance"),
+    [
+        ([0] * 6, rectangle(32, 32, 12, 10, 30), 2),
+        ([0, 0, 0, 45, 45, 70], rectangle(32, 32, 3, 1, 30).buffer(3), 2),
+        ([0] * 6, rectangle(32, 32, 3, 1, 30).buffer(3), None),
+    ],
+    ids=["it has corners", "the words disagree", "DB's own method"],
+)
+def test_a_region_keeps_its_own_direction_if(angles, blob, distance) -> None:
+    found = extract(page_of(angles, blob), distance, straight_fill=0).polygons[-1]
+    assert tilt(found, 30) < 8

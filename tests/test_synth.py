@@ -73,6 +73,13 @@ def test_padding_is_a_tenth_of_the_font_size():
     assert line.boxes[0] == pytest.approx([x - 10, y - 10, x + w + 10, y + h + 10], abs=1.5)
 
 
+@pytest.mark.parametrize("seed", range(5))
+def test_labels_follow_a_typewriters_uneven_letters(seed):
+    even, typed = (set_line(WORDS, Style(BUILT_IN, 48, typist=t)) for t in (None, Random(seed)))
+    assert not np.array_equal(even.boxes, typed.boxes)
+    assert_exact(typed.mask, list(map(Label, typed.quads, typed.texts)), 48)
+
+
 def test_a_line_stops_at_its_width_and_drops_missing_glyphs():
     style = Style(BUILT_IN, 20)
     assert set_line(WORDS, style, 125).texts == WORDS[:2]

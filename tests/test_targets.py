@@ -86,3 +86,11 @@ def test_a_large_picture_is_reduced_unless_its_words_are_small(tmp_path, font_si
     (picture,) = Batches([[Sample(tmp_path / "page.bmp", words)]], Config()).prepared.values()
     assert picture.pixels.shape == (width, width, 3)
     np.testing.assert_allclose(picture.regions.boxes[0], words[0].polygon * width / 2000)
+
+
+def test_short_words_weigh_more():
+    lengths = (20, 40, 60, 200)
+    words = [Word(corners(8, 8 + 60 * i, 8 + n, 28 + 60 * i)) for i, n in enumerate(lengths)]
+    weight = targets_of(*words)["weight"]
+    np.testing.assert_allclose(weight[4::15, 4], [2.5, 1.5, 1, 1], rtol=1e-5)
+    assert weight[4, 20] == 1
