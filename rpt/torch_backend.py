@@ -12,7 +12,7 @@ from torch import Tensor
 
 from rpt.checkpoint import load_checkpoint
 from rpt.models.network import Network
-from rpt_runtime.backends.batching import Batcher
+from rpt_runtime.backends.batching import CudnnBatcher
 from rpt_runtime.backends.per_shape import GRAPH_AFTER, GRAPHS, PerShape, Shape
 from rpt_runtime.backends.protocol import Backend, Maps
 from rpt_runtime.errors import NoGpuError, OutOfGpuMemoryError
@@ -102,5 +102,5 @@ def open_checkpoint(path: Path, device: str, threads: int | None) -> Backend:
         torch.set_num_threads(threads)
     folded, settings = checkpoint.network.folded(), checkpoint.config.detect
     if chosen.type == "cuda":
-        return Batcher(CudaBackend(folded, settings, chosen))
+        return CudnnBatcher(CudaBackend(folded, settings, chosen))
     return TorchBackend(folded, settings)

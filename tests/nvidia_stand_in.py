@@ -23,7 +23,13 @@ Result = enum.IntEnum(
     start=0,
 )
 OK = Result.CUDA_SUCCESS
-CAPABILITIES = {"RTX 2080": (7, 5), "RTX 3090": (8, 6), "Orin": (8, 7), "RTX 4090": (8, 9)}
+CAPABILITIES = {
+    "RTX 2080": (7, 5),
+    "RTX 3090": (8, 6),
+    "Orin": (8, 7),
+    "H200": (9, 0),
+    "RTX 4090": (8, 9),
+}
 
 
 class Driver:
@@ -234,6 +240,8 @@ def tensorrt(driver, version, rtx):
         def deserialize_cuda_engine(self, plan):
             driver.enter("deserialise")
             built_by, gpus, profile, graph = pickle.loads(plan)
+            if driver.gpu == "H200" and rtx:  # the real library's words
+                return refuse(self.logger, "TensorRT-RTX does not support this compute capability")
             if built_by != version or driver.gpu not in gpus:
                 return refuse(self.logger, "The engine plan file is not compatible")
             driver.room -= len(graph)

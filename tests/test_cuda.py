@@ -12,8 +12,8 @@ from gpus import REAL_GPU, without_gpu
 from rpt import checkpoint
 from rpt_runtime import Detector, InputError, RptError
 from rpt_runtime.backends import opening
-from rpt_runtime.backends.batching import Batcher
-from rpt_runtime.backends.onnx_runtime import import_onnxruntime
+from rpt_runtime.backends.batching import BATCH, Batcher, CudnnBatcher
+from rpt_runtime.backends.onnx_runtime import SESSIONS, SHAPES, import_onnxruntime
 from rpt_runtime.backends.opening import BUNDLED
 from rpt_runtime.backends.per_shape import GRAPH_AFTER
 
@@ -26,18 +26,20 @@ class Held:
     name, settings = "held", None
 
     def __init__(self):
-        self.go, self.batches = threading.Event(), []
+        self.go, self.batches, self.threads = threading.Event(), [], set()
 
     def __call__(self, batch):
         self.batches.append(batch.shape[:2])
+        self.threads.add(threading.get_ident())
         assert self.go.wait(60)
         if (batch == 13).any():
             raise RptError("unlucky")
         return {"probability": batch[:, None, :, :, 0] * 2}
 
 
-def queued(values, heights):
-    batcher = Batcher(network := Held(), 3)
+def queued(values, heights, batcher=None):
+    batcher = batcher or Batcher(Held(), 3)
+    network = batcher._backend
     with ThreadPoolExecutor(len(values)) as pool:
         calls = []
         for value, height in zip(values, heights, strict=True):
@@ -61,10 +63,18 @@ def test_a_failed_batch_leaves_no_call_hanging():
     assert calls[0].result() and str(calls[1].exception()) == "unlucky" and calls[2].done()
 
 
+def test_cudnn_gets_full_batches_or_single_pictures_on_one_thread():
+    heights = [2, *[4] * (BATCH + 2), 8, 8]
+    calls, batches = queued(range(len(heights)), heights, CudnnBatcher(network := Held()))
+    assert sorted(batches) == [(1, 2), (1, 4), (1, 4), (1, 8), (1, 8), (BATCH, 4)]
+    assert [call.result()["probability"].max() / 2 for call in calls] == [*range(len(heights))]
+    assert len(network.threads) == 1
+
+
 @pytest.fixture
 def gpu_build(monkeypatch):
     """ONNX Runtime as its GPU build behaves: it lists CUDA, whether or not that will load."""
-    onnxruntime, state = import_onnxruntime(), {"loads": True, "error": None}
+    onnxruntime, state = import_onnxruntime(), {"loads": True, "error": None, "shapes": {}}
 
     class Session(onnxruntime.InferenceSession):
         def set_providers(self, providers):
@@ -73,10 +83,11 @@ def gpu_build(monkeypatch):
         def get_providers(self):
             return [CUDA] * (state["loads"] and "options" in state) + ["CPUExecutionProvider"]
 
-        def run(self, *arguments):
+        def run(self, names, inputs):
+            state["shapes"].setdefault(self, set()).add(inputs["pixels"].shape)
             if state["error"]:
                 raise RuntimeError(state["error"])
-            return super().run(*arguments)
+            return super().run(names, inputs)
 
     monkeypatch.setattr(
         onnxruntime, "get_available_providers", lambda: [CUDA, "CPUExecutionProvider"]
@@ -94,6 +105,18 @@ def test_cuda_has_no_slow_search_and_no_way_back_to_the_cpu(gpu_build):
     gpu_build["error"] = "bfc_arena.cc:376 Failed to allocate memory for requested buffer"
     with pytest.raises(RptError, match="GPU is out of memory"):
         detector(page(64, 64, 16)[0])
+
+
+def test_mixed_sizes_share_few_shapes_and_no_session_gets_too_many(gpu_build):
+    detector = Detector(device="cuda", scale=1)
+    for height in range(100, 1000, 200):
+        for width in range(100, 700, 100):
+            detector(np.zeros((height, width, 3), np.uint8))
+    shapes = 4 * 3 + 1  # one is from the check at the start
+    assert [len(each) for each in gpu_build["shapes"].values()] == [SHAPES, shapes - SHAPES]
+    for width in range(32, 1500, 32):
+        detector.backend(np.zeros((1, 32, width, 3), np.uint8))
+    assert len(gpu_build["shapes"]) == SESSIONS
 
 
 def test_when_cuda_does_not_load_only_auto_takes_the_cpu(gpu_build, tmp_path):

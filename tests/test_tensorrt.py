@@ -62,6 +62,8 @@ def driver(request, monkeypatch):
 def engine(driver, tmp_path):
     options = ["--min-side", 60, "--max-side", 512, "--batch", 2, "--precision", "fp32"]
     result = run(export, "trt", "bundled", "--output", tmp_path / "m.trt", *options)
+    if driver is None and "does not run on this kind of GPU" in result.stderr:
+        pytest.skip("needs tensorrt, as tensorrt-rtx does not run on this GPU")
     assert result.exit_code == 0 and "on the GPU, it differs" in result.stderr, result.output
     return tmp_path / "m.trt"
 
@@ -123,6 +125,12 @@ def test_a_repeated_shape_allocates_nothing_and_launches_its_graph(driver, engin
         "wait",
     ]
     assert "allocate" not in driver.calls and driver.calls.count("capture") == 1
+
+
+@pytest.mark.parametrize("driver", [RTX], indirect=True)
+def test_a_gpu_that_rtx_lacks_is_not_told_to_build_again(driver, engine):
+    driver.gpu = "H200"
+    one_line(run(detect, "a.jpg", "--engine", engine), "this kind of GPU", "'.[tensorrt]'")
 
 
 @standard

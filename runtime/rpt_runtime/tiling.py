@@ -8,13 +8,13 @@ from itertools import product
 import cv2
 import numpy as np
 
+from rpt_runtime.backends.batching import CudnnBatcher
 from rpt_runtime.backends.protocol import Backend, Maps
 from rpt_runtime.pictures import Pixels
-from rpt_runtime.settings import Settings
 
 TILE_PIXELS = 2_500_000  # at most in one run, which bounds the network's memory
 MARGIN = 96  # of context on each inner side of a tile; its maps are thrown away
-SMALL_GRID = 96
+SMALL_GRID, CUDNN_GRID = 96, 256
 PADDING = (128, 128, 128)
 
 
@@ -37,7 +37,7 @@ def run_tiled(backend: Backend, pixels: Pixels) -> Maps:
     """
     stride, longest = backend.settings.stride, backend.settings.max_side
     wanted_height, wanted_width = (round_up(side, stride) for side in pixels.shape[:2])
-    height, width = _shared_shape(wanted_height, wanted_width, backend.settings)
+    height, width = _shared_shape(wanted_height, wanted_width, backend)
     limit = max(TILE_PIXELS // min(width, longest), math.isqrt(TILE_PIXELS))
     tile_height, rows = _cuts(height, min(limit, longest), stride)
     tile_width, columns = _cuts(width, min(TILE_PIXELS // tile_height, longest), stride)
@@ -70,14 +70,16 @@ def _cut_to(maps: Maps, covered_height: int, height: int, width: int) -> Maps:
     return {name: maps[name][: height // step, : width // step] for name, step in steps.items()}
 
 
-def _shared_shape(height: int, width: int, settings: Settings) -> tuple[int, int]:
+def _shared_shape(height: int, width: int, backend: Backend) -> tuple[int, int]:
     """A new shape costs a backend more than some padding does, so pictures share shapes."""
-    stride = settings.stride
-    if max(height, width) <= 4 * SMALL_GRID:
+    stride = backend.settings.stride
+    if isinstance(backend, CudnnBatcher):
+        shared = [round_up(side, round_up(CUDNN_GRID, stride)) for side in (height, width)]
+    elif max(height, width) <= 4 * SMALL_GRID:
         shared = [round_up(side, round_up(SMALL_GRID, stride)) for side in (height, width)]
     else:  # heights are odd multiples, as those of 480p and 720p video are
         shared = [round_up(height - stride, 2 * stride) + stride, round_up(width, 2 * stride)]
-    longest = settings.max_side // stride * stride
+    longest = backend.settings.max_side // stride * stride
     return max(min(shared[0], longest), height), max(min(shared[1], longest), width)
 
 

@@ -9,7 +9,7 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from rpt_runtime.backends import engine_file
-from rpt_runtime.backends.batching import Batcher
+from rpt_runtime.backends.batching import Batcher, CudnnBatcher
 from rpt_runtime.backends.onnx_runtime import OnnxRuntimeBackend, OnnxRuntimeCudaBackend
 from rpt_runtime.backends.openvino_cpu import OpenVinoBackend
 from rpt_runtime.backends.protocol import Backend
@@ -82,7 +82,7 @@ def _has_cuda_extra() -> bool:
 
 def _open_on_cuda(content: bytes, path: Path, index: int) -> Backend:
     with blaming(path, _NOT_ONNX):
-        return Batcher(OnnxRuntimeCudaBackend(content, str(path), index))
+        return CudnnBatcher(OnnxRuntimeCudaBackend(content, str(path), index))
 
 
 def _open_engine(content: bytes, path: Path, device: str) -> Backend:

@@ -14,7 +14,7 @@ from rpt_runtime.backends.engine_file import EngineFile
 from rpt_runtime.backends.per_shape import GRAPH_AFTER, GRAPHS, PerShape, Shape
 from rpt_runtime.backends.protocol import Maps
 from rpt_runtime.backends.tensorrt_library import RTX, TITLES, find_library
-from rpt_runtime.errors import InputError, OutOfGpuMemoryError
+from rpt_runtime.errors import InputError, NoGpuError, OutOfGpuMemoryError
 from rpt_runtime.pictures import Pixels
 
 _REBUILD = "build it again on this machine with rpt-export trt"
@@ -59,7 +59,7 @@ class TensorRtBackend:
         owned["engine"] = owned["runtime"].deserialize_cuda_engine(file.plan)
         if owned["engine"] is None:
             failure = self._library.failure(f"the engine does not load, so {_REBUILD}")
-            if isinstance(failure, OutOfGpuMemoryError):
+            if isinstance(failure, OutOfGpuMemoryError | NoGpuError):
                 raise failure
             raise InputError(source, self._mismatch(file, self._gpu.name) or str(failure))
         names = map(owned["engine"].get_tensor_name, range(owned["engine"].num_io_tensors))

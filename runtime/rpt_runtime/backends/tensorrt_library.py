@@ -41,6 +41,11 @@ class Library:
         self.forget_errors()
         if any("outofmemory" in each.lower().replace(" ", "") for each in errors):
             return OutOfGpuMemoryError()
+        if self.name == RTX and any("not support this compute capability" in x for x in errors):
+            return NoGpuError(
+                f"{self.title} does not run on this kind of GPU; in the checkout, "
+                "run: pip install '.[tensorrt]', and build with that"
+            )
         return RptError(f"{what}; {self.title} says: {errors[-1][:300]}" if errors else what)
 
 
