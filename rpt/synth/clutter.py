@@ -33,6 +33,13 @@ def icon(canvas: Canvas, rng: Random, fonts: Fonts, x: int, y: int, size: int, i
     taken[:] = 1
 
 
+def bullet(canvas: Canvas, rng: Random, x: int, y: int, size: int, ink: Colour) -> None:
+    """A disc, a ring or a square, such as begins an item of a list."""
+    mask = np.full((32, 32), 255 * (rng.random() < 0.2), np.uint8)
+    cv2.circle(mask, (16, 16), 13, (255,), rng.choice((cv2.FILLED, 5)))
+    canvas.paint(cv2.resize(mask, (size, size), interpolation=cv2.INTER_AREA), x, y, ink)
+
+
 def rule(canvas: Canvas, rng: Random, x: int, y: int, width: int, ink: Colour, size: float) -> None:
     """A solid, dotted, dashed, double or starred line to go with text of ``size``."""
     if width < 2:

@@ -183,11 +183,11 @@ class Corpus:
                     word += "." if opening else rng.choice(",,,,,,;:?")
                 elif luck < 0.19:
                     word = number(rng)
-                elif luck < 0.21:
-                    word = rng.choice(("({})", '"{}"', "{}-{}", "{}/{}")).format(
+                elif luck < 0.22:
+                    word = rng.choice(("({})", '"{}"', "{}-{}", "{}/{}", "{}_{}", "{}.{}")).format(
                         word, self.word(rng)
                     )
-                elif luck < 0.222:
+                elif luck < 0.232:
                     word = rng.choice(_SIGNS)
             yield word
 

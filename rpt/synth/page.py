@@ -51,7 +51,7 @@ Block = Callable[[Page, Box], None]
 
 
 def _space(rng: Random, role: str) -> float:
-    return rng.uniform(0.5, 0.7) if role == "mono" else rng.uniform(0.14, 0.38)
+    return rng.uniform(0.55, 0.9) if role == "mono" else rng.uniform(0.14, 0.38)
 
 
 def body_style(rng: Random, resources: Resources, role: str, size: float, raster: Raster) -> Style:
@@ -136,11 +136,13 @@ def listing(page: Page, box: Box) -> None:
         rng.random() < 0.25,
         rng.choice((page.ink, page.accent())),
     )
-    indent = round(size * 2)
+    indent, inset = round(size * 2), round(size * rng.uniform(0, 1))
     for i, row in enumerate(page.rows(box, rng.uniform(1.3, 2.3)), 1):
-        side = round(size * (1.15 if mark else 0.4))
+        side = max(round(size * (1.15 if mark else 0.4)), 1)
         if mark == 2 and not page.colourful:
             canvas.write([f"{i}."], page.body, row._replace(w=indent - 3), page.ink)
+        elif mark == 0:
+            clutter.bullet(canvas, rng, row.x + inset, row.y + (row.h - side) // 2, side, ink)
         else:
             clutter.icon(
                 canvas, rng, page.resources.fonts, row.x, row.y + (row.h - side) // 2, side, ink
