@@ -12,6 +12,10 @@ from rpt.synth.canvas import Box, Canvas, Colour, any_colour, grey
 from rpt.synth.fonts import Fonts
 
 
+def _stamp(canvas: Canvas, mask: np.ndarray, x: int, y: int, size: int, ink: Colour) -> None:
+    canvas.paint(cv2.resize(mask, (size, size), interpolation=cv2.INTER_AREA), x, y, ink)
+
+
 def icon(canvas: Canvas, rng: Random, fonts: Fonts, x: int, y: int, size: int, ink: Colour) -> None:
     taken = canvas.taken[canvas.window(Box(x, y, size, size))]
     if size < 2 or taken.any():
@@ -29,7 +33,7 @@ def icon(canvas: Canvas, rng: Random, fonts: Fonts, x: int, y: int, size: int, i
         cv2.fillPoly(mask, [points.astype(np.int32)], 255)
     if size > 14 and rng.random() < 0.2:
         mask = 255 - np.pad(mask, 14)
-    canvas.paint(cv2.resize(mask, (size, size), interpolation=cv2.INTER_AREA), x, y, ink)
+    _stamp(canvas, mask, x, y, size, ink)
     taken[:] = 1
 
 
@@ -37,7 +41,7 @@ def bullet(canvas: Canvas, rng: Random, x: int, y: int, size: int, ink: Colour) 
     """A disc, a ring or a square, such as begins an item of a list."""
     mask = np.full((32, 32), 255 * (rng.random() < 0.2), np.uint8)
     cv2.circle(mask, (16, 16), 13, (255,), rng.choice((cv2.FILLED, 5)))
-    canvas.paint(cv2.resize(mask, (size, size), interpolation=cv2.INTER_AREA), x, y, ink)
+    _stamp(canvas, mask, x, y, size, ink)
 
 
 def rule(canvas: Canvas, rng: Random, x: int, y: int, width: int, ink: Colour, size: float) -> None:

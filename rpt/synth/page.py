@@ -137,16 +137,15 @@ def listing(page: Page, box: Box) -> None:
         rng.choice((page.ink, page.accent())),
     )
     indent, inset = round(size * 2), round(size * rng.uniform(0, 1))
+    side = round(size * (1.15 if mark else 0.4))
     for i, row in enumerate(page.rows(box, rng.uniform(1.3, 2.3)), 1):
-        side = max(round(size * (1.15 if mark else 0.4)), 1)
+        top = row.y + (row.h - side) // 2
         if mark == 2 and not page.colourful:
             canvas.write([f"{i}."], page.body, row._replace(w=indent - 3), page.ink)
         elif mark == 0:
-            clutter.bullet(canvas, rng, row.x + inset, row.y + (row.h - side) // 2, side, ink)
+            clutter.bullet(canvas, rng, row.x + inset, top, side, ink)
         else:
-            clutter.icon(
-                canvas, rng, page.resources.fonts, row.x, row.y + (row.h - side) // 2, side, ink
-            )
+            clutter.icon(canvas, rng, page.resources.fonts, row.x, top, side, ink)
         rest = Box(row.x + indent, row.y, row.w - indent * (3 if leaders else 1), row.h)
         done = canvas.write(page.phrase(6, rng.choice(("title", "lower"))), page.body, rest, ink)
         if done and leaders:
