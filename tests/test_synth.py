@@ -10,7 +10,7 @@ from typer.testing import CliRunner
 
 from rpt.data.datasets import read_dataset, split
 from rpt.data.words import DONT_CARE
-from rpt.synth import bending, documents, scenes, wear
+from rpt.synth import bending, documents, logos, scenes, wear
 from rpt.synth.backgrounds import clear_patch, read_patches
 from rpt.synth.canvas import Canvas, Label, flat, grey
 from rpt.synth.cli import app
@@ -18,7 +18,7 @@ from rpt.synth.corpus import Corpus, read_words
 from rpt.synth.fonts import BUILT_IN, Face, Fonts, glyph
 from rpt.synth.generate import KINDS, make_picture, picture_name
 from rpt.synth.resources import Resources
-from rpt.synth.typeset import PADDING, Style, set_column, set_line, stack
+from rpt.synth.typeset import ON_PAPER, ON_SCREEN, ON_SIGN, Style, set_column, set_line, stack
 
 WORDS = ["Quick", "jumpy", "a", "12.50", "(fox),"]
 WHITE, BLACK = grey(255), grey(0)
@@ -51,7 +51,7 @@ def assert_exact(mask, labels, size):
     depths = np.array([depth(label.polygon, ink) for label in labels])
     assert depths.max(axis=0).min() > 0
     for label, own in zip(labels, depths, strict=True):
-        assert own[own > 0].min() < PADDING * size + 1.5
+        assert own[own > 0].min() < max(ON_SIGN) * size + 1.5
         hull = cv2.convexHull(ink[own > 0].astype(np.float32))[:, 0]
         assert depth(hull, label.polygon).min() > -0.8 * size
 
@@ -67,10 +67,14 @@ def test_labels_fit_the_ink(raster, size, stretch, tracking):
     assert (line.boxes[1:, 0] > line.boxes[:-1, 2]).all()
 
 
-def test_padding_is_a_tenth_of_the_font_size():
-    line = set_line(["Hg"], Style(BUILT_IN, 100))
+@pytest.mark.parametrize(
+    ("padding", "across", "down"), [(ON_SIGN, 10, 10), (ON_PAPER, 12, 19), (ON_SCREEN, 6, 7)]
+)
+def test_padding_is_a_share_of_the_font_size(padding, across, down):
+    line = set_line(["Hg"], Style(BUILT_IN, 100, padding=padding))
     x, y, w, h = cv2.boundingRect((line.mask > 100).view(np.uint8))
-    assert line.boxes[0] == pytest.approx([x - 10, y - 10, x + w + 10, y + h + 10], abs=1.5)
+    expected = [x - across, y - down, x + w + across, y + h + down]
+    assert line.boxes[0] == pytest.approx(expected, abs=1.5)
 
 
 @pytest.mark.parametrize("seed", range(5))
@@ -167,16 +171,17 @@ def test_remnants_and_lone_strokes_are_dont_care(token, x, expected):
     assert [label.text for label in canvas.finish()] == expected
 
 
-@pytest.mark.parametrize("kind", documents.LAYOUTS)
+@pytest.mark.parametrize("kind", [*documents.LAYOUTS, "stamps"])
 def test_a_page_labels_all_its_words_and_nothing_else(resources, monkeypatch, kind):
     """Leaving the words' ink out must change the page inside every label, and only there."""
+    monkeypatch.setitem(documents.LAYOUTS, "stamps", [(documents._stamp, 7, 9)])
     written = documents.lay_out(kind, Random(1), resources, 400, 400, 12).canvas
     blank = lambda *args: (g := glyph(*args)) and g._replace(mask=g.mask * 0)  # noqa: E731
     monkeypatch.setattr("rpt.synth.typeset.glyph", blank)
     unwritten = documents.lay_out(kind, Random(1), resources, 400, 400, 12).canvas
     ink = cv2.absdiff(written.image, unwritten.image).max(axis=2) > 60
     stray, labels = ink.copy(), written.finish()
-    assert len(labels) > 20
+    assert len(labels) > (5 if kind == "stamps" else 20)
     for polygon, text in labels:
         (left, top), (right, bottom) = polygon.min(axis=0).round(), polygon.max(axis=0).round()
         window = np.s_[int(top) : int(bottom), int(left) : int(right)]
@@ -185,18 +190,44 @@ def test_a_page_labels_all_its_words_and_nothing_else(resources, monkeypatch, ki
     assert not stray.any()
 
 
-@pytest.mark.parametrize("seed", range(4))
-def test_a_scene_labels_its_signs(resources, monkeypatch, seed):
+@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize(("module", "make"), [(scenes, scenes.scene), (logos, logos.logo)])
+def test_scenes_and_logos_label_their_lettering(resources, monkeypatch, module, make, seed):
     def white_lettering(canvas, rng, mask, box, size):
         ink.paint(mask, box.x, box.y, WHITE)
 
-    ink = Canvas(flat(400, 400, BLACK))
-    monkeypatch.setattr(scenes, "letter", white_lettering)
-    labels = scenes.scene(Random(seed), resources, 400, 400).finish()
-    points = np.argwhere(ink.image[..., 0] > 128)[::5, ::-1] + 0.5
+    ink = Canvas(flat(800, 400, BLACK))
+    monkeypatch.setattr(module, "letter", white_lettering)
+    monkeypatch.setattr(wear, "publish", lambda *_: None)
+    canvas = make(Random(seed), resources, 400, 400)
+    labels = canvas.finish()
+    points = np.argwhere(ink.image[canvas.window(canvas.box)][..., 0] > 128)[::3, ::-1] + 0.5
     inside = np.array([depth(label.polygon, points) >= 0 for label in labels])
     assert inside.any(axis=0).mean() > 0.998
     assert all(row.any() for row, x in zip(inside, labels, strict=True) if x.text != DONT_CARE)
+
+
+@pytest.mark.parametrize(
+    ("joined", "texts"), [(True, ["My", "OpenDoor"]), (False, ["My", "Open", "Door"])]
+)
+def test_a_name_in_two_styles_can_be_one_word(joined, texts):
+    head, tail = (set_line(words, Style(BUILT_IN, 20)) for words in (["My", "Open"], ["Door"]))
+    parts = [logos.Part(head, 0, 0, 20), logos.Part(tail, head.width + 1, 0, 20, joined)]
+    canvas = Canvas(flat(200, 40, WHITE))
+    logos.paint_parts(canvas, Random(0), parts, 10, 10)
+    assert [label.text for label in canvas.labels] == texts
+    left = 10 + (head.boxes[1, 0] if joined else head.width + 1 + tail.boxes[0, 0])
+    right = 10 + head.width + 1 + tail.boxes[0, 2]
+    assert canvas.labels[-1].polygon[:2, 0] == pytest.approx([left, right])
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_labels_follow_a_picture_onto_the_web(seed):
+    canvas = Canvas(flat(300, 60, BLACK))
+    canvas.place(set_line(WORDS, Style(BUILT_IN, 20)), 20, 20, WHITE)
+    wear.publish(canvas, Random(seed), 2)
+    assert canvas.image.shape == (120, 600, 3)
+    assert_exact(canvas.image[..., 0], canvas.finish(), 40)
 
 
 @pytest.mark.parametrize("level", [0, 70, 128, 190, 255])

@@ -70,6 +70,18 @@ def test_pixels_and_labels_move_together(seed):
     np.testing.assert_allclose(centre, warp @ (1000, 1000, 1), atol=0.2)
 
 
+def test_a_small_picture_often_lies_in_the_corner_and_is_never_cut():
+    regions = shrink_words([Word(corners(0, 0, 90, 30))], 0.5)
+    warps = [
+        random_warp(np.random.default_rng(seed), (30, 90, 3), regions, DataConfig(max_scale=1))
+        for seed in range(200)
+    ]
+    placed = np.array([corners(0, 0, 90, 30) @ warp[:, :2].T + warp[:, 2] for warp in warps])
+    placed = placed[np.ptp(placed, axis=1).max(axis=1) < 280]
+    assert placed.min() > -0.01 and placed.max() < 320.01
+    assert (placed.min(axis=1) < 0.01).all(axis=1).mean() == pytest.approx(0.5, abs=0.1)
+
+
 def test_a_batch_depends_on_its_step_and_not_on_the_cache(labelled):
     cached, uncached = (
         Batches([read_dataset(labelled)], Config(data=DataConfig(crop=64, batch=4, cache_gb=gb)))

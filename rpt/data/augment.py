@@ -13,6 +13,8 @@ from rpt.data.targets import Points, Regions
 from rpt_runtime.pictures import Pixels
 
 ON_A_WORD = 0.8
+# The detector pads only to the right and below, so many crops leave no border left or above.
+IN_THE_CORNER = 0.5
 # Some crops bring their word to any height that the network should know, in pixels.
 ANY_HEIGHT, HEIGHTS = 0.2, (8.0, 160.0)
 
@@ -47,7 +49,11 @@ def random_warp(
     shear = rng.uniform(-0.2, 0.2) if rng.random() < 0.2 else 0.0
     mirror, flip = np.where(rng.random(2) < (config.mirror, config.flip), -1, 1)
     linear = scale * turn @ np.array([[mirror * stretch, shear], [0, flip / stretch]])
-    return np.column_stack([linear, config.crop / 2 - linear @ centre]).astype(np.float32)
+    shift = config.crop / 2 - linear @ centre
+    if rng.random() < IN_THE_CORNER:
+        corners = (sides * ((0, 0), (1, 0), (0, 1), (1, 1))) @ linear.T
+        shift = np.minimum(shift, -corners.min(0))
+    return np.column_stack([linear, shift]).astype(np.float32)
 
 
 def cut(rng: Generator, pixels: Pixels, warp: Points, size: int) -> Pixels:

@@ -55,6 +55,11 @@ page time item shop cafe park road exit stop city food best help file view next 
 phone hotel about which their there other first street number amount search market account"""
 BUILT_IN_WORDS = _COMMON.split()
 _SIGNS = "-&/:|+=-:$%#&"
+_ADDRESSES = (
+    "www.{}.com", "www.{}{}.co.uk", "{}.org", "{4}{5}.com", "{}@{}.net", "{}.{}@{}.com", "@{}",
+    "https://{}.io/{}", "http://www.{}.com/{}", "{}.pdf", "{}_{}.txt", "{}/{}/{}",
+    "{4}{5}", "{4}{5}{6}", "{0}{5}{6}{7}", "{0}::{5}{6}", "{}_{}_{}",
+)  # fmt: skip
 
 
 def read_words(path: Path | None) -> list[str]:
@@ -106,7 +111,8 @@ def number(rng: Random) -> str:
         case 4:
             return f"{rng.uniform(0, 100):.{n(0, 1)}f}%"
         case 5:
-            return f"{n(100, 999)}-{n(1000, 9999)}"
+            area = rng.choice(("", "", "{}-", "1-{}-", "({})")).format(n(200, 999))
+            return f"{area}{n(100, 999)}-{n(1000, 9999)}"
         case 6:
             return "".join(rng.choices(string.ascii_uppercase + string.digits * 4, k=n(2, 12)))
         case 7:
@@ -146,9 +152,9 @@ class Corpus:
             luck = rng.random()
             if luck < 0.1 and script not in SHAPED:
                 tokens.append(number(rng))
-            elif luck < 0.12 and script == "latin":
+            elif luck < 0.135 and script == "latin":
                 tokens.append(self.address(rng))
-            elif luck < 0.16 and script == "latin":
+            elif luck < 0.17 and script == "latin":
                 initial = rng.choice(string.ascii_uppercase) + rng.choice(("", "."))
                 tokens.append(rng.choice((initial, rng.choice(_SIGNS))) if count > 2 else initial)
             else:
@@ -161,10 +167,9 @@ class Corpus:
         return tokens
 
     def address(self, rng: Random) -> str:
-        form = rng.choice(
-            ("www.{}.com", "{}.org", "{}@{}.net", "https://{}.io/{}", "@{}", "{}.pdf")
-        )
-        return form.format(self.word(rng), self.word(rng)).lower()
+        """A web address, or a name from a program. Both are longer than any word."""
+        words = [self.word(rng, short=0.2).lower() for _ in range(4)]
+        return rng.choice(_ADDRESSES).format(*words, *map(str.title, words))
 
     def prose(self, rng: Random, script: str, upper: bool = False) -> Iterator[str]:
         """Running text with its capitals and punctuation."""
@@ -189,6 +194,8 @@ class Corpus:
                     )
                 elif luck < 0.232:
                     word = rng.choice(_SIGNS)
+                elif luck < 0.24 and script == "latin":
+                    word = self.address(rng)
             yield word
 
     def code(self, rng: Random) -> list[str]:

@@ -6,9 +6,10 @@ from dataclasses import replace
 from random import Random
 
 import cv2
+import numpy as np
 
 from rpt.synth import clutter, wear
-from rpt.synth.canvas import Box, Canvas, any_colour, flat, grey, mix
+from rpt.synth.canvas import Box, Canvas, Label, any_colour, flat, grey, mix, project, shift, warp
 from rpt.synth.corpus import SHAPED, brief, number, price
 from rpt.synth.page import (
     Block,
@@ -25,7 +26,7 @@ from rpt.synth.page import (
     typed,
 )
 from rpt.synth.resources import Resources
-from rpt.synth.typeset import Raster, set_line
+from rpt.synth.typeset import ON_PAPER, Raster, set_line, stack
 
 
 def fields(page: Page, box: Box) -> None:
@@ -111,6 +112,34 @@ def _marks(page: Page, box: Box) -> None:
         page.canvas.write([brief(page.rng)], page.body, cell, page.ink, page.rng.random())
 
 
+def _stamp(page: Page, box: Box) -> None:
+    """A rubber stamp or a note by hand, set askew."""
+    rng, hand = page.rng, page.rng.random() < 0.55
+    style = page.style("hand" if hand else "sans", rng.uniform(1.1, 2.3), not hand)
+    tokens = (page.phrase(3, "title" if hand else "upper") for _ in range(rng.randint(1, 3)))
+    lines = [line for each in tokens if (line := set_line(each, style, 0.7 * box.w))]
+    if not lines:
+        return
+    block, pad = stack(lines, round(style.size * 0.3), 0.5), round(style.size * 0.4)
+    mask = np.pad(block.mask, pad)
+    h, w = mask.shape
+    if not hand and rng.random() < 0.6:
+        cv2.rectangle(mask, (1, 1), (w - 2, h - 2), (255,), 2)
+    matrix = wear.pose(rng.gauss(0, 9))
+    frame = project(np.array([[0, 0], [w, 0], [w, h], [0, h]]), matrix)
+    matrix = shift(*-frame.min(axis=0)) @ matrix
+    w, h = (int(side) + 1 for side in np.ptp(frame, axis=0))
+    if w > box.w or h > box.h:
+        return
+    mask = warp(mask, matrix, w, h, grey(0))
+    mask = wear.wobble(mask, rng, 0.03 * style.size) if hand else wear.blot(mask, rng)
+    x = box.x + rng.randint(0, box.w - w)
+    page.canvas.paint(mask, x, box.y, page.accent())
+    page.canvas.labels += map(
+        Label, project(block.quads + pad, shift(x, box.y) @ matrix), block.texts
+    )
+
+
 def _barcode(page: Page, box: Box) -> None:
     clutter.barcode(page.canvas, page.rng, box, page.ink)
 
@@ -124,6 +153,7 @@ LAYOUTS: dict[str, list[tuple[Block, float, float]]] = {
     "form": [
         *[(fields, 4, 13)] * 5, *[(heading, 1.5, 2.8), (paragraph, 2.5, 7)] * 2,
         (check_boxes, 2.2, 6), (table, 5, 10), (separator, 0.6, 1), (_marks, 2, 6),
+        (_stamp, 5, 9),
     ],
     "table": [*[(table, 8, 26)] * 4, (heading, 1.5, 2.8), (paragraph, 1.5, 4), (figure, 6, 10)],
     "receipt": [
@@ -145,7 +175,7 @@ def lay_out(
     roles = (38, 4, 58, 0) if receipt else (35, 35, 26, 4 * (size > 11))
     role = rng.choices(("sans", "serif", "mono", "hand"), roles)[0]
     raster: Raster = "dots" if receipt and size > 14 and rng.random() < 0.35 else "smooth"
-    body = body_style(rng, resources, role, size, raster)
+    body = replace(body_style(rng, resources, role, size, raster), padding=ON_PAPER)
     if receipt and size > 12:
         body = replace(body, stretch=rng.uniform(0.7, 1.05))
     body = body if receipt else typed(rng, body)
@@ -196,6 +226,8 @@ def document(kind: str, rng: Random, resources: Resources, width: int, height: i
         return canvas
     if rng.random() < 0.3:
         canvas.image = wear.wobble(canvas.image, rng, size * zoom * rng.uniform(0.01, 0.035))
+    if kind != "receipt" and rng.random() < 0.2:
+        wear.halftone(canvas, rng, size * zoom)
     if rng.random() < 0.15:
         clutter.wires(canvas, rng)
     if faxed and not page.colourful and page.body.raster != "dots":

@@ -22,6 +22,7 @@ from rpt.synth.backgrounds import background
 from rpt.synth.canvas import Canvas, Label, any_colour, flat, grey
 from rpt.synth.documents import document
 from rpt.synth.fine_print import fine_print
+from rpt.synth.logos import logo
 from rpt.synth.resources import Resources
 from rpt.synth.scenes import scene
 from rpt.synth.screens import screen
@@ -43,14 +44,15 @@ def no_text(rng: Random, resources: Resources, width: int, height: int) -> Canva
 
 # Each kind's share in per cent, and its maker.
 KINDS: dict[str, tuple[int, Callable[[Random, Resources, int, int], Canvas]]] = {
-    "scene": (44, scene),
-    "article": (8, partial(document, "article")),
-    "form": (11, partial(document, "form")),
+    "scene": (37, scene),
+    "article": (7, partial(document, "article")),
+    "form": (13, partial(document, "form")),
     "table": (4, partial(document, "table")),
-    "receipt": (7, partial(document, "receipt")),
-    "screen": (9, partial(screen, "screen")),
-    "banner": (10, partial(screen, "banner")),
-    "fine": (4, fine_print),
+    "receipt": (6, partial(document, "receipt")),
+    "screen": (7, partial(screen, "screen")),
+    "banner": (11, partial(screen, "banner")),
+    "logo": (9, logo),
+    "fine": (3, fine_print),
     "empty": (3, no_text),
 }
 

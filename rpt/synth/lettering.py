@@ -8,7 +8,8 @@ import cv2
 import numpy as np
 
 from rpt.synth.canvas import Box, Canvas, Colour, any_colour, contrasting, grey, luminance, mix
-from rpt.synth.textures import gradient, mottle, noise
+from rpt.synth.textures import gradient, mottle
+from rpt.synth.wear import blot
 
 EFFECTS = {"": 48, "outline": 14, "shadow": 10, "glow": 6, "extrude": 12, "hollow": 4, "carved": 6}
 LARGE = 24  # the font size from which letters bear less contrast, and more ornament
@@ -69,12 +70,11 @@ def _worn(rng: Random, mask: np.ndarray, size: float) -> np.ndarray:
     """Now and then, flaked paint or the dots of a display."""
     (h, w), luck = mask.shape, rng.random()
     if luck < 0.1:
-        kept = (noise(rng, w, h, 2) + rng.uniform(1.1, 1.8)).clip(0.2, 1)
-    elif luck < 0.14:
-        pitch = max(round(size / rng.uniform(10, 18)), 3)
-        kept = np.outer(np.arange(h) % pitch > 0, np.arange(w) % pitch > 0).clip(0.2, 1)
-    else:
+        return blot(mask, rng)
+    if luck >= 0.14:
         return mask
+    pitch = max(round(size / rng.uniform(10, 18)), 3)
+    kept = np.outer(np.arange(h) % pitch > 0, np.arange(w) % pitch > 0).clip(0.2, 1)
     return (mask * kept).astype(np.uint8)
 
 

@@ -8,7 +8,7 @@ from random import Random
 import cv2
 import numpy as np
 
-from rpt.synth import clutter
+from rpt.synth import clutter, wear
 from rpt.synth.canvas import (
     Box,
     Canvas,
@@ -20,7 +20,7 @@ from rpt.synth.canvas import (
     luminance,
     mix,
 )
-from rpt.synth.lettering import letter
+from rpt.synth.logos import Part, bounds, lockup, paint_parts
 from rpt.synth.page import (
     Block,
     Page,
@@ -38,7 +38,7 @@ from rpt.synth.page import (
 from rpt.synth.resources import Resources
 from rpt.synth.scenes import sign_style
 from rpt.synth.textures import gradient
-from rpt.synth.typeset import Raster, set_line, stack
+from rpt.synth.typeset import ON_SCREEN, Raster, set_line, stack
 
 
 def _rounded(canvas: Canvas, box: Box, colour: Colour, radius: int) -> None:
@@ -175,24 +175,28 @@ def advert(page: Page, box: Box) -> None:
         small = page.body.size * rng.uniform(1, 1.6)
         size = rng.choice((small, min(small * rng.uniform(1.5, 4.5), box.bottom - y, box.w / 4)))
         size = max(size, page.body.size * (1.2 if on_photo else 1))
+        if size > 16 and rng.random() < 0.25:
+            parts = lockup(rng, page.resources, script, size, box.w)
+            if parts and y + (extent := bounds(parts)).h <= box.bottom:
+                paint_parts(canvas, rng, parts, round(box.x + (box.w - extent.w) * align), y)
+                y += extent.h + round(size * gap) + 1
+            continue
         tokens = page.phrase(
             4 if size > 24 else 9, rng.choice(("upper", "upper", "title", "lower"))
         )
         style = (
-            sign_style(rng, page.resources, script, size)
+            replace(sign_style(rng, page.resources, script, size), padding=ON_SCREEN)
             if size > 14
-            else replace(page.body, size=size)
+            else page.style("sans", size / page.body.size, rng.random() < 0.4)
         )
         line = set_line(tokens, style, box.w)
         if line is None or y + line.height > box.bottom:
             continue
-        x, pad = round(box.x + (box.w - line.width) * align), round(size * 0.15) + 1
+        x = round(box.x + (box.w - line.width) * align)
         if on_photo or (size > 20 and rng.random() < 0.4):
-            padded = Box(x, y, line.width, line.height).inset(-pad)
-            letter(canvas, rng, np.pad(line.mask, pad), padded, size)
-            canvas.label(line, x, y)
+            paint_parts(canvas, rng, [Part(line, 0, 0, size)], x, y)
         else:
-            canvas.place(line, x, y, page.accent())
+            canvas.place(line, x, y, mix(page.accent(), page.paper, rng.choice((0, 0, 0, 0.4))))
         y += line.height + round(size * gap) + 1
 
 
@@ -214,6 +218,10 @@ def _blank(rng: Random, resources: Resources, width: int, height: int, size: flo
     body = body_style(
         rng, resources, rng.choice(["sans"] * 6 + ["serif"]), size, rng.choice(rasters)
     )
+    # Letters that snap to whole pixels stand unevenly, and designers often set them close.
+    uneven = body.raster != "smooth" and rng.random() < 0.3
+    tracking = rng.uniform(-0.06, 0) if rng.random() < 0.2 else body.tracking
+    body = replace(body, padding=ON_SCREEN, tracking=tracking, typist=rng if uneven else None)
     return Page(Canvas(flat(width, height, paper)), rng, resources, body, paper, ink, True)
 
 
@@ -232,9 +240,9 @@ def lay_out(rng: Random, resources: Resources, width: int, height: int, size: fl
 
 def screen(kind: str, rng: Random, resources: Resources, width: int, height: int) -> Canvas:
     """A "screen", or a "banner" picture of several adverts."""
-    zoom = rng.uniform(1.5, 3) if rng.random() < (0.4 if kind == "banner" else 0.15) else 1
+    zoom = rng.triangular(1.4, 3, 2) if rng.random() < (0.5 if kind == "banner" else 0.25) else 1
     w, h = round(width / zoom), round(height / zoom)
-    size = rng.triangular(7, 16, 11) if zoom > 1 or rng.random() < 0.85 else rng.uniform(16, 26)
+    size = rng.triangular(7, 16, 10) if zoom > 1 or rng.random() < 0.85 else rng.uniform(16, 26)
     if kind == "screen":
         canvas = lay_out(rng, resources, w, h, size).canvas
     else:
@@ -244,11 +252,5 @@ def screen(kind: str, rng: Random, resources: Resources, width: int, height: int
             canvas.box, rng.choice(((1,), (1, 1), (1, 2))) if w > 450 else (1,), 2
         ):
             flow(page, column, [(advert, 6, 22)] * 6 + [(menu, 2, 3)])
-    if zoom > 1:
-        if rng.random() < 0.5:
-            _, data = cv2.imencode(
-                ".jpg", canvas.image, (cv2.IMWRITE_JPEG_QUALITY, rng.randint(55, 90))
-            )
-            canvas.image = np.asarray(cv2.imdecode(data, cv2.IMREAD_COLOR))
-        canvas.resize(width, height, rng.choice((cv2.INTER_LINEAR, cv2.INTER_CUBIC)))
+    wear.publish(canvas, rng, zoom)
     return canvas

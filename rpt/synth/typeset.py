@@ -14,8 +14,10 @@ import numpy as np
 from rpt.synth.corpus import SHAPED
 from rpt.synth.fonts import Face, Glyph, glyph
 
-PADDING = 0.1  # between a word's ink and its label, in font sizes
-MIN_PADDING = 1.5  # above and below, in pixels
+# Between a word's ink and its label, across and down, in font sizes. A scan's faint edges need
+# more room than a screen's sharp ones.
+ON_SIGN, ON_PAPER, ON_SCREEN = (0.1, 0.1), (0.12, 0.19), (0.06, 0.07)
+MIN_PADDING = 0.8  # above and below, in pixels
 MIN_WIDTH = 0.25  # of a label before padding, in font sizes
 MIN_GAP = 0.15  # between two words' ink, in font sizes
 
@@ -33,6 +35,7 @@ class Style:
     raster: Raster = "smooth"
     initial: float = 1.0  # the size of a word's first letter, relative to the others
     typist: Random | None = None  # with one, each letter is struck as on a worn typewriter
+    padding: tuple[float, float] = ON_SIGN
 
     def scaled(self, factor: float) -> Style:
         return replace(self, size=self.size * factor)
@@ -160,8 +163,8 @@ def _filled_out(boxes: np.ndarray, face: Face, size: int) -> np.ndarray:
 
 
 def _padding(style: Style) -> np.ndarray:
-    across = PADDING * style.size
-    down = max(across, MIN_PADDING)
+    across, down = (share * style.size for share in style.padding)
+    down = max(down, MIN_PADDING)
     return np.array([-across, -down, across, down])
 
 

@@ -6,8 +6,9 @@ from random import Random
 
 import cv2
 import numpy as np
+from PIL import Image
 
-from rpt.synth.canvas import Canvas, Colour, flat, shift, warp
+from rpt.synth.canvas import Box, Canvas, Colour, flat, shift, warp
 from rpt.synth.textures import noise
 
 
@@ -76,6 +77,41 @@ def wobble(image: np.ndarray, rng: Random, reach: float) -> np.ndarray:
     grid = np.meshgrid(np.arange(w, dtype=np.float32), np.arange(h, dtype=np.float32))
     x, y = (each + noise(rng, w, h, 6) * np.float32(reach) for each in grid)
     return cv2.remap(image, x, y, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
+
+
+def blot(mask: np.ndarray, rng: Random) -> np.ndarray:
+    """Ink that took only in patches."""
+    kept = (noise(rng, mask.shape[1], len(mask), 2) + rng.uniform(1.1, 1.8)).clip(0.2, 1)
+    return (mask * kept).astype(np.uint8)
+
+
+def halftone(canvas: Canvas, rng: Random, size: float) -> None:
+    """A shaded field, as the dots that a printer or a copier makes of it."""
+    _, _, w, h = canvas.box
+    field = Box(0, rng.randrange(h), w, round(size * rng.uniform(1.5, 12))).inset(rng.randint(0, 4))
+    pitch = max(round(size * rng.uniform(0.15, 0.35)), 2)
+    rows, columns = np.ogrid[: field.h, : field.w]
+    regular = (rows % pitch == 0) & ((columns + rows // pitch) % pitch == 0)
+    dots = rng.choice((regular, noise(rng, field.w, field.h) > rng.uniform(1.1, 1.9)))
+    canvas.paint(dots * np.uint8(rng.randint(110, 230)), field.x, field.y, (0, 0, 0))
+
+
+def publish(canvas: Canvas, rng: Random, zoom: float) -> None:
+    """Compress a picture for the web, and enlarge it as a viewer or a closer look does."""
+    luck = rng.random()
+    if luck < 0.15:
+        colours = Image.fromarray(canvas.image).quantize(
+            rng.choice((32, 64, 128)), Image.Quantize.FASTOCTREE
+        )
+        dithered = Image.fromarray(canvas.image).quantize(palette=colours)
+        canvas.image = np.array(dithered.convert("RGB"))
+    elif luck < 0.6 and zoom > 1:
+        quality = (cv2.IMWRITE_JPEG_QUALITY, rng.randint(45, 90))
+        packed = cv2.imencode(".jpg", canvas.image, quality)[1]
+        canvas.image = np.asarray(cv2.imdecode(packed, cv2.IMREAD_COLOR))
+    if zoom > 1:
+        width, height = round(canvas.box.w * zoom), round(canvas.box.h * zoom)
+        canvas.resize(width, height, rng.choice((cv2.INTER_LINEAR,) * 3 + (cv2.INTER_CUBIC,)))
 
 
 def stain(canvas: Canvas, rng: Random) -> None:
