@@ -33,6 +33,11 @@ def test_a_polygons_text_may_hold_commas_and_numbers(tmp_path, text):
     assert words[1].ignored == (text == "###")
 
 
+def test_a_text_may_begin_with_a_million_digits(tmp_path):
+    text = "1" * 10**6 + "x"
+    assert read(tmp_path, f"{QUAD},{text}")[0].text == text
+
+
 def test_detections_have_no_text_but_may_have_a_score(tmp_path):
     words = read(tmp_path, f"{HEXAGON}\n{QUAD},0.9\n{QUAD.replace(',', ', ')}", "res_a.txt")
     assert [len(word.polygon) for word in words] == [6, 4, 4]

@@ -5,7 +5,6 @@ from __future__ import annotations
 import re
 import zipfile
 from collections.abc import Container, Iterator
-from itertools import takewhile
 from pathlib import Path, PurePath, PurePosixPath
 from typing import NamedTuple
 
@@ -16,7 +15,8 @@ from rpt.data.words import DONT_CARE, Word, checked_word, numbered_lines
 from rpt_runtime.errors import InputError, blaming
 
 LABEL_SUFFIXES = (".txt", ".gt", ".mat", ".xml")
-_NUMBER = re.compile(r"\s*[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?\s*", re.ASCII)
+_NUMBER = re.compile(r"\s*[-+]?(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][-+]?\d+)?\s*", re.ASCII)
+_NUMBERS = re.compile(f"(?:{_NUMBER.pattern},)*", re.ASCII)
 _PREFIX = re.compile(r"^(poly_gt_|gt_|res_)")
 
 
@@ -96,7 +96,8 @@ def _label_files(source: Path) -> Iterator[tuple[str, PurePosixPath, bytes]]:
 
 def _split(place: str, row: str) -> _Line:
     fields = row.split(",")
-    numbers = sum(1 for _ in takewhile(_NUMBER.fullmatch, fields))
+    leading = _NUMBERS.match(f"{row},")
+    numbers = leading[0].count(",") if leading else 0
     if numbers == 28 < len(fields) and fields[28].startswith(official.CTW_TEXT):
         fields[28:] = [",".join(fields[28:]).removeprefix(official.CTW_TEXT)]
     return _Line(place, fields, numbers)
