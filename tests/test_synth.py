@@ -68,7 +68,7 @@ def test_labels_fit_the_ink(raster, size, stretch, tracking):
 
 
 @pytest.mark.parametrize(
-    ("padding", "across", "down"), [(ON_SIGN, 10, 10), (ON_PAPER, 12, 19), (ON_SCREEN, 6, 7)]
+    ("padding", "across", "down"), [(ON_SIGN, 10, 10), (ON_PAPER, 11, 16), (ON_SCREEN, 6, 7)]
 )
 def test_padding_is_a_share_of_the_font_size(padding, across, down):
     line = set_line(["Hg"], Style(BUILT_IN, 100, padding=padding))

@@ -26,7 +26,7 @@ from rpt.synth.page import (
     typed,
 )
 from rpt.synth.resources import Resources
-from rpt.synth.typeset import ON_PAPER, Raster, set_line, stack
+from rpt.synth.typeset import ON_PAPER, ON_SCREEN, Raster, set_line, stack
 
 
 def fields(page: Page, box: Box) -> None:
@@ -164,7 +164,13 @@ LAYOUTS: dict[str, list[tuple[Block, float, float]]] = {
 
 
 def lay_out(
-    kind: str, rng: Random, resources: Resources, width: int, height: int, size: float
+    kind: str,
+    rng: Random,
+    resources: Resources,
+    width: int,
+    height: int,
+    size: float,
+    padding: tuple[float, float] = ON_PAPER,
 ) -> Page:
     """A clean page of one of the ``LAYOUTS`` with body text of ``size``."""
     paper = rng.choice(
@@ -175,7 +181,7 @@ def lay_out(
     roles = (38, 4, 58, 0) if receipt else (35, 35, 26, 4 * (size > 11))
     role = rng.choices(("sans", "serif", "mono", "hand"), roles)[0]
     raster: Raster = "dots" if receipt and size > 14 and rng.random() < 0.35 else "smooth"
-    body = replace(body_style(rng, resources, role, size, raster), padding=ON_PAPER)
+    body = replace(body_style(rng, resources, role, size, raster), padding=padding)
     if receipt and size > 12:
         body = replace(body, stretch=rng.uniform(0.7, 1.05))
     body = body if receipt else typed(rng, body)
@@ -217,13 +223,13 @@ def document(kind: str, rng: Random, resources: Resources, width: int, height: i
     size = rng.triangular(7, 19, 11) if rng.random() < 0.85 else rng.uniform(18, 36)
     size = max(size, rng.uniform(10, 22)) if kind == "receipt" else size
     luck = rng.random()
-    faxed = 0.2 <= luck < 0.58
+    if luck < 0.2:  # never printed
+        return lay_out(kind, rng, resources, width, height, size, ON_SCREEN).canvas
+    faxed = luck < 0.58
     # An archive's black-and-white scans are often reduced, which turns broken strokes grey.
     zoom = rng.uniform(1.4, 2) if faxed and (size < 11 or rng.random() < 0.4) else 1
     page = lay_out(kind, rng, resources, round(width * zoom), round(height * zoom), size * zoom)
     canvas = page.canvas
-    if luck < 0.2:
-        return canvas
     if rng.random() < 0.3:
         canvas.image = wear.wobble(canvas.image, rng, size * zoom * rng.uniform(0.01, 0.035))
     if kind != "receipt" and rng.random() < 0.2:

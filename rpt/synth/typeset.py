@@ -16,7 +16,7 @@ from rpt.synth.fonts import Face, Glyph, glyph
 
 # Between a word's ink and its label, across and down, in font sizes. A scan's faint edges need
 # more room than a screen's sharp ones.
-ON_SIGN, ON_PAPER, ON_SCREEN = (0.1, 0.1), (0.12, 0.19), (0.06, 0.07)
+ON_SIGN, ON_PAPER, ON_SCREEN = (0.1, 0.1), (0.11, 0.16), (0.06, 0.07)
 MIN_PADDING = 0.8  # above and below, in pixels
 MIN_WIDTH = 0.25  # of a label before padding, in font sizes
 MIN_GAP = 0.15  # between two words' ink, in font sizes
