@@ -10,6 +10,7 @@ from numpy.random import Generator
 
 from rpt.config import DataConfig
 from rpt.data.targets import Points, Regions
+from rpt.data.words import box_corners
 from rpt_runtime.pictures import Pixels
 
 ON_A_WORD = 0.8
@@ -51,7 +52,7 @@ def random_warp(
     linear = scale * turn @ np.array([[mirror * stretch, shear], [0, flip / stretch]])
     shift = config.crop / 2 - linear @ centre
     if rng.random() < IN_THE_CORNER:
-        corners = (sides * ((0, 0), (1, 0), (0, 1), (1, 1))) @ linear.T
+        corners = np.array(box_corners(0, 0, *sides)) @ linear.T
         shift = np.minimum(shift, -corners.min(0))
     return np.column_stack([linear, shift]).astype(np.float32)
 
@@ -66,6 +67,11 @@ def cut(rng: Generator, pixels: Pixels, warp: Points, size: int) -> Pixels:
     if factor > 1:
         crop = cv2.resize(crop, (size, size), interpolation=cv2.INTER_AREA)
     return np.asarray(crop, np.uint8)
+
+
+def through_jpeg(pixels: cv2.typing.MatLike, quality: int) -> Pixels:
+    _, packed = cv2.imencode(".jpg", pixels, [cv2.IMWRITE_JPEG_QUALITY, quality])
+    return np.asarray(cv2.imdecode(packed, cv2.IMREAD_COLOR), np.uint8)
 
 
 def recolour(rng: Generator, pixels: Pixels) -> Pixels:
@@ -89,7 +95,5 @@ def recolour(rng: Generator, pixels: Pixels) -> Pixels:
         amount = rng.uniform(0.02, 0.15)
         crop = cv2.addWeighted(crop, 1, noise, amount, -128 * amount)
     elif flaw < 0.28:
-        quality = int(rng.integers(25, 80))
-        _, packed = cv2.imencode(".jpg", crop, [cv2.IMWRITE_JPEG_QUALITY, quality])
-        crop = np.asarray(cv2.imdecode(packed, cv2.IMREAD_COLOR))
+        crop = through_jpeg(crop, int(rng.integers(25, 80)))
     return np.asarray(crop, np.uint8)

@@ -167,7 +167,7 @@ class Corpus:
         return tokens
 
     def address(self, rng: Random) -> str:
-        """A web address, or a name from a program. Both are longer than any word."""
+        """A web address, or a name from a program."""
         words = [self.word(rng, short=0.2).lower() for _ in range(4)]
         return rng.choice(_ADDRESSES).format(*words, *map(str.title, words))
 

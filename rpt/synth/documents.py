@@ -8,6 +8,7 @@ from random import Random
 import cv2
 import numpy as np
 
+from rpt.data.words import box_corners
 from rpt.synth import clutter, wear
 from rpt.synth.canvas import Box, Canvas, Label, any_colour, flat, grey, mix, project, shift, warp
 from rpt.synth.corpus import SHAPED, brief, number, price
@@ -126,7 +127,7 @@ def _stamp(page: Page, box: Box) -> None:
     if not hand and rng.random() < 0.6:
         cv2.rectangle(mask, (1, 1), (w - 2, h - 2), (255,), 2)
     matrix = wear.pose(rng.gauss(0, 9))
-    frame = project(np.array([[0, 0], [w, 0], [w, h], [0, h]]), matrix)
+    frame = project(np.array(box_corners(0, 0, w, h)), matrix)
     matrix = shift(*-frame.min(axis=0)) @ matrix
     w, h = (int(side) + 1 for side in np.ptp(frame, axis=0))
     if w > box.w or h > box.h:

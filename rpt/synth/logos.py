@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from rpt.data.words import box_corners
 from rpt.synth import clutter, wear
 from rpt.synth.backgrounds import background
 from rpt.synth.canvas import Box, Canvas, Label, any_colour, flat, grey, mix
@@ -15,7 +16,7 @@ from rpt.synth.lettering import letter
 from rpt.synth.resources import Resources
 from rpt.synth.scenes import sign_style
 from rpt.synth.textures import gradient
-from rpt.synth.typeset import ON_SCREEN, Line, set_line
+from rpt.synth.typeset import ON_SCREEN, Line, Style, set_line
 
 
 class Part(NamedTuple):
@@ -26,9 +27,13 @@ class Part(NamedTuple):
     joined: bool = False  # its first word goes on from the last word of the part before
 
 
+def web_style(rng: Random, resources: Resources, script: str, size: float) -> Style:
+    return replace(sign_style(rng, resources, script, size), padding=ON_SCREEN)
+
+
 def lockup(rng: Random, resources: Resources, script: str, size: float, width: float) -> list[Part]:
     """A name of up to three parts on one baseline, and perhaps a motto. It begins at (0, 0)."""
-    style = replace(sign_style(rng, resources, script, size), padding=ON_SCREEN)
+    style = web_style(rng, resources, script, size)
     case, x = rng.choice(("upper", "title", "lower")), 0
     parts: list[Part] = []
     for _ in range(rng.choice((1, 2, 2, 3))):
@@ -51,7 +56,7 @@ def lockup(rng: Random, resources: Resources, script: str, size: float, width: f
     extent = bounds(parts)
     if rng.random() < 0.6:
         small = max(size * rng.uniform(0.22, 0.55), 8)
-        style = replace(sign_style(rng, resources, script, small), padding=ON_SCREEN)
+        style = web_style(rng, resources, script, small)
         tokens = resources.corpus.phrase(rng, script, 6, rng.choice(("upper", "title", "lower")))
         if motto := set_line(tokens, style, min(1.2 * extent.w, width)):
             gap = round(small * rng.triangular(0, 0.8, 0.1)) + 1
@@ -78,8 +83,7 @@ def paint_parts(canvas: Canvas, rng: Random, parts: list[Part], x: int, y: int) 
         if joined:
             head, tail = canvas.labels[first - 1 : first + 1]
             points = np.concatenate([head.polygon, tail.polygon])
-            (x0, y0), (x1, y1) = points.min(axis=0), points.max(axis=0)
-            corners = np.array([[x0, y0], [x1, y0], [x1, y1], [x0, y1]])
+            corners = np.array(box_corners(*points.min(axis=0), *points.max(axis=0)))
             canvas.labels[first - 1 : first + 1] = [Label(corners, head.text + tail.text)]
 
 

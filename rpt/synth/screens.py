@@ -20,7 +20,7 @@ from rpt.synth.canvas import (
     luminance,
     mix,
 )
-from rpt.synth.logos import Part, bounds, lockup, paint_parts
+from rpt.synth.logos import Part, bounds, lockup, paint_parts, web_style
 from rpt.synth.page import (
     Block,
     Page,
@@ -36,7 +36,6 @@ from rpt.synth.page import (
     table,
 )
 from rpt.synth.resources import Resources
-from rpt.synth.scenes import sign_style
 from rpt.synth.textures import gradient
 from rpt.synth.typeset import ON_SCREEN, Raster, set_line, stack
 
@@ -185,7 +184,7 @@ def advert(page: Page, box: Box) -> None:
             4 if size > 24 else 9, rng.choice(("upper", "upper", "title", "lower"))
         )
         style = (
-            replace(sign_style(rng, page.resources, script, size), padding=ON_SCREEN)
+            web_style(rng, page.resources, script, size)
             if size > 14
             else page.style("sans", size / page.body.size, rng.random() < 0.4)
         )

@@ -8,6 +8,7 @@ import cv2
 import numpy as np
 from PIL import Image
 
+from rpt.data.augment import through_jpeg
 from rpt.synth.canvas import Box, Canvas, Colour, flat, shift, warp
 from rpt.synth.textures import noise
 
@@ -106,14 +107,12 @@ def publish(canvas: Canvas, rng: Random, zoom: float) -> None:
         dithered = Image.fromarray(canvas.image).quantize(palette=colours)
         canvas.image = np.array(dithered.convert("RGB"))
     elif luck < 0.6 and zoom > 1:
-        quality = (cv2.IMWRITE_JPEG_QUALITY, rng.randint(45, 90))
-        packed = cv2.imencode(".jpg", canvas.image, quality)[1]
-        canvas.image = np.asarray(cv2.imdecode(packed, cv2.IMREAD_COLOR))
+        canvas.image = through_jpeg(canvas.image, rng.randint(45, 90))
     if zoom > 1:
         width, height = round(canvas.box.w * zoom), round(canvas.box.h * zoom)
         canvas.resize(width, height, rng.choice((cv2.INTER_LINEAR,) * 3 + (cv2.INTER_CUBIC,)))
 
 
 def stain(canvas: Canvas, rng: Random) -> None:
-    blot = (noise(rng, canvas.box.w, canvas.box.h, 90) - rng.uniform(0.5, 1.5)).clip(0, 0.5)
-    canvas.paint(cv2.convertScaleAbs(blot, None, rng.uniform(50, 150)), 0, 0, (140, 110, 60))
+    spot = (noise(rng, canvas.box.w, canvas.box.h, 90) - rng.uniform(0.5, 1.5)).clip(0, 0.5)
+    canvas.paint(cv2.convertScaleAbs(spot, None, rng.uniform(50, 150)), 0, 0, (140, 110, 60))
