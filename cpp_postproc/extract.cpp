@@ -119,13 +119,15 @@ private:
         const double straight_area =
             settings_.straight_fill * grown_area(width * height, 2 * (width + height), distance_);
         const bool may_be_straight = settings_.straight_fill <= 1;
-        if (may_be_straight && region.is_bar()) return place_rectangle();
+        if (may_be_straight && region.is_bar()) return place_rectangle(region);
 
         // A shape gains area at least as fast as its hull. That settles most straight words
         // without growing them. The margin is for the rounding error of a perfect fill.
         const double least_area =
             grown_area(area(outline_.points), perimeter(outline_.hull), distance_);
-        if (may_be_straight && least_area * (1 + 1e-9) >= straight_area) return place_rectangle();
+        if (may_be_straight && least_area * (1 + 1e-9) >= straight_area) {
+            return place_rectangle(region);
+        }
 
         const double reach = std::max(distance_, Grower::kMinDistance);
         simplify(outline_.points, kOutlineTolerance * reach, scratch_);
@@ -134,12 +136,15 @@ private:
         const double overshoot = reach - distance_;
         const double lost = overshoot > 0 ? (perimeter(grown_) - kPi * overshoot) * overshoot : 0;
         const double target_area = std::max(area(grown_) - lost, least_area);
-        if (may_be_straight && target_area >= straight_area) return place_rectangle();
+        if (may_be_straight && target_area >= straight_area) return place_rectangle(region);
         return place_grown(kResultTolerance * reach, target_area);
     }
 
-    bool place_rectangle() {
-        corners(outline_.rectangle.grown(distance_), scratch_);
+    // DB's unclip ratio is meant for the enclosing rectangle, a predicted distance for the region.
+    bool place_rectangle(const Region& region) {
+        const bool predicted = !std::isnan(region.log_distance);
+        const Rectangle box = predicted ? mean_rectangle(outline_) : outline_.rectangle;
+        corners(box.grown(distance_), scratch_);
         return picture_.place(scratch_, result_);
     }
 

@@ -1,5 +1,6 @@
 #include "outlines.h"
 
+#include <algorithm>
 #include <cmath>
 #include <complex>
 
@@ -11,8 +12,17 @@ namespace {
 constexpr double kSlack = 2;
 // A vote for no direction, about as strong as one long word's.
 constexpr double kDoubt = 0.5;
+// The height of a ripple, in map pixels. Any more that a region leaves unfilled is its shape.
+constexpr double kRipple = 0.2;
+// The area that marching squares cuts from the four corners of a perfect rectangle.
+constexpr double kBevels = 0.5;
 
 double fourth_power(double x) { return x * x * x * x; }
+
+// About how far all sides must move in for the rectangle to lose this area.
+double inset_for(double excess, const Rectangle& box) {
+    return excess / (2 * (box.width + box.height));
+}
 
 // The mean of the long words' axes, as unit vectors at four times their angle, so that quarter
 // turns count alike. It is as much shorter than 1 as the words disagree.
@@ -58,8 +68,14 @@ void align(std::vector<Outline>& outlines) {
         const double excess = turned.width * turned.height - own;
         if (excess < 0 || excess > slack * (own - area(outline.hull))) continue;
         // Back to about its own area: growing a larger one would make the word too large.
-        outline.rectangle = turned.grown(-excess / (2 * (turned.width + turned.height)));
+        outline.rectangle = turned.grown(-inset_for(excess, turned));
     }
+}
+
+Rectangle mean_rectangle(const Outline& outline) {
+    const Rectangle& box = outline.rectangle;
+    const double unfilled = box.width * box.height - area(outline.points) - kBevels;
+    return unfilled > 0 ? box.grown(-std::min(inset_for(unfilled, box), kRipple)) : box;
 }
 
 }  // namespace rpt

@@ -21,4 +21,8 @@ std::vector<Outline> trace_outlines(const Map& probability, const std::vector<Re
 // rectangle takes the direction of the long words instead, if that fits almost as well.
 void align(std::vector<Outline>& outlines);
 
+// The rectangle rests on the crests of an outline that ripples, which makes small print a pixel
+// too high. This one lies on the ripples' mean.
+Rectangle mean_rectangle(const Outline& outline);
+
 }  // namespace rpt

@@ -249,7 +249,7 @@ def test_straightness_is_measured_on_the_grown_shape() -> None:
     (straight,) = extract(comb, 3).polygons
     (traced,) = extract(comb, 3, straight_fill=NEVER_STRAIGHT).polygons
 
-    assert straight.equals(shapely.box(7, 6, 53, 14))
+    assert iou(straight, shapely.box(7.2, 6.2, 52.8, 13.8)) == pytest.approx(1)
     assert len(corners(traced)) > 4
 
 
@@ -434,7 +434,7 @@ def test_a_round_region_takes_the_direction_of_the_long_words(seed: int) -> None
     found = extract(probability, 2, straight_fill=0.8).polygons[-1]
 
     assert tilt(found, angle) < 1
-    assert found.area == pytest.approx((7.5 + 4) * (6 + 4), rel=0.08)
+    assert found.area == pytest.approx((7.5 + 3.6) * (6 + 3.6), rel=0.08)  # less the trim
 
 
 @pytest.mark.parametrize(
@@ -449,3 +449,21 @@ def test_a_round_region_takes_the_direction_of_the_long_words(seed: int) -> None
 def test_a_region_keeps_its_own_direction_if(angles, blob, distance) -> None:
     found = extract(page_of(angles, blob), distance, straight_fill=0).polygons[-1]
     assert tilt(found, 30) < 8
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_ripples_do_not_make_a_word_higher(seed: int) -> None:
+    rng = np.random.default_rng(seed)
+    middle, height, phase = rng.uniform(30, 34), rng.uniform(2, 5), rng.uniform(0, 6)
+    y, x = np.mgrid[:64, :64] + 0.5
+    depth = height / 2 + 0.2 * np.sin(x / 2 + phase) - abs(y - middle)
+    probability = (0.5 + np.minimum(depth, 25 - abs(x - 32)) / 4).clip(0, 1).astype(np.float32)
+    _, top, _, bottom = extract(probability, 1.0).polygons[0].bounds
+    assert bottom - top == pytest.approx(height + 2, abs=0.1)
+
+
+def test_a_box_is_trimmed_by_no_more_than_a_ripple() -> None:
+    probability = np.zeros((64, 64), np.float32)
+    probability[20:30, 10:50] = probability[30:40, 10:20] = probability[30:40, 40:50] = 1
+    bounds = extract(probability, 2.0, quads=True).polygons[0].bounds
+    assert bounds == pytest.approx((8.2, 18.2, 51.8, 41.8))
