@@ -13,6 +13,7 @@ from rpt.models.edge import HEADS
 from rpt.training.cli import app as train
 from rpt_export import onnx_file
 from rpt_export.cli import app
+from rpt_export.quantise import round_filters
 from rpt_export.tracing import trace
 from rpt_runtime import Detector
 from rpt_runtime.backends.onnx_runtime import import_onnxruntime
@@ -68,6 +69,17 @@ def test_the_file_is_folded_has_its_precision_and_names_no_path(exported):
     # Two products of a byte and a weight must fit in 16 bits, for x86 without VNNI.
     assert 2 * 255 * max(float(np.abs(kernel).max()) for kernel in kernels) < 2**15
     assert b".py" not in exported.read_bytes()
+
+
+@pytest.mark.parametrize("side", [1, 3, 7])
+def test_rounding_keeps_each_filters_sum_and_the_weights_limit(side):
+    rng = np.random.default_rng(side)
+    kernel = rng.normal(0, 40, (32, 16, side, side)).clip(-63, 63).astype(np.float32)
+    whole = round_filters(kernel)
+    assert (whole == np.rint(whole)).all()
+    assert np.abs(whole).max() == 63
+    assert np.abs(whole - kernel).max() < 1
+    assert np.abs((whole - kernel).sum((2, 3))).max() < 0.501
 
 
 @pytest.mark.skipif("onnxruntime" not in installed_backends(), reason="needs ONNX Runtime")

@@ -13,8 +13,8 @@ from rpt_runtime.pictures import Pixels
 
 # x86 without VNNI adds two byte products in 16 bits. With 7-bit weights that cannot overflow.
 WEIGHT_LIMIT, GPU_WEIGHT_LIMIT = 63, 127
-# Of each picture's activations, this share must fit. Clipping the rest buys finer steps.
-KEPT = 0.99999
+# Of each picture's activations, this share must fit. Clipping more costs more than it buys.
+KEPT = 0.999999
 
 Run = Callable[[Pixels], Mapping[str, NDArray[np.float32]]]
 
@@ -77,7 +77,7 @@ def quantise(
         if stored and (node.input[0] in limits or not for_tensorrt):
             name, kernel = node.input[1], weights[node.input[1]]
             scale = np.maximum(np.abs(kernel).max((1, 2, 3)), 1e-8) / weight_limit
-            whole = np.rint(kernel / scale[:, None, None, None]).astype(np.int8)
+            whole = round_filters(kernel / scale[:, None, None, None]).astype(np.int8)
             inputs = [constant(f"{name}.int8", whole), *steps(name, scale, np.int8(0))]
             node.input[1] = f"{name}.real"
             add("DequantizeLinear", inputs, node.input[1], axis=0)
@@ -93,6 +93,19 @@ def quantise(
 
     _drop_unused(graph)
     return result
+
+
+def round_filters(kernel: NDArray[np.float32]) -> NDArray[np.float32]:
+    """Round each weight up or down so that each filter on an input channel keeps its sum.
+
+    Neighbouring activations are alike, so errors that cancel in a filter cancel in its result.
+    """
+    filters = kernel.reshape(*kernel.shape[:2], -1)
+    floors = np.floor(filters)
+    remainders = filters - floors
+    ranks = np.argsort(-remainders).argsort()
+    raised = ranks < np.rint(remainders.sum(-1, keepdims=True))
+    return np.asarray(floors + raised).reshape(kernel.shape)
 
 
 def is_quantised(model: onnx.ModelProto) -> bool:
@@ -155,6 +168,5 @@ def _calibrate(
     for pixels in pictures:
         tensors = run(pixels[None])
         seen.append([np.quantile(np.abs(tensors[name]), KEPT) for name in names])
-    # Most pictures must fit, not just the average one.
-    limits = np.maximum(np.quantile(seen, 0.9, axis=0), 1e-6)
+    limits = np.maximum(np.max(seen, axis=0), 1e-6)
     return dict(zip(names, limits.tolist(), strict=True))
