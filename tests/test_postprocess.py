@@ -249,7 +249,7 @@ def test_straightness_is_measured_on_the_grown_shape() -> None:
     (straight,) = extract(comb, 3).polygons
     (traced,) = extract(comb, 3, straight_fill=NEVER_STRAIGHT).polygons
 
-    assert iou(straight, shapely.box(7.2, 6.2, 52.8, 13.8)) == pytest.approx(1)
+    assert straight.equals(shapely.box(7.2, 6.2, 52.8, 13.8))
     assert len(corners(traced)) > 4
 
 
