@@ -9,7 +9,6 @@ from drawn import iou_f, one_line, page
 from PIL import Image
 from typer.testing import CliRunner
 
-from rpt.models.edge import HEADS
 from rpt.training.cli import app as train
 from rpt_export import onnx_file
 from rpt_export.cli import app
@@ -62,7 +61,9 @@ def test_the_command_takes_an_export(exported, tmp_path):
 
 def test_the_file_is_folded_has_its_precision_and_names_no_path(exported):
     graph = onnx.load(exported).graph
-    assert "BatchNormalization" not in {node.op_type for node in graph.node}
+    kinds = [node.op_type for node in graph.node]
+    assert "BatchNormalization" not in kinds
+    assert kinds.count("Add") == kinds.count("Resize") == 3  # the pyramid's sums, and no shortcut
     kernels = [onnx.numpy_helper.to_array(t) for t in graph.initializer if len(t.dims) == 4]
     expected = {"fp32": np.float32, "fp16": np.float16, "int8": np.int8}[exported.stem]
     assert {kernel.dtype.type for kernel in kernels} == {expected}
@@ -84,7 +85,7 @@ def test_rounding_keeps_each_filters_sum_and_the_weights_limit(side):
 
 @pytest.mark.skipif("onnxruntime" not in installed_backends(), reason="needs ONNX Runtime")
 @pytest.mark.parametrize("as_on_arm", "01")
-def test_onnx_runtime_runs_all_but_the_heads_of_int8_in_integers(exported, tmp_path, as_on_arm):
+def test_onnx_runtime_runs_all_but_the_head_of_int8_in_integers(exported, tmp_path, as_on_arm):
     onnxruntime = import_onnxruntime()
     options = onnxruntime.SessionOptions()
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_EXTENDED
@@ -93,7 +94,7 @@ def test_onnx_runtime_runs_all_but_the_heads_of_int8_in_integers(exported, tmp_p
     onnxruntime.InferenceSession(exported, options, ["CPUExecutionProvider"])
     written = [node.op_type for node in onnx.load(exported).graph.node]
     as_run = [node.op_type for node in onnx.load(tmp_path / "as-run.onnx").graph.node]
-    in_integers = written.count("Conv") - len(HEADS) if exported.stem == "int8" else 0
+    in_integers = written.count("Conv") - 1 if exported.stem == "int8" else 0
     assert as_run.count("QLinearConv") == in_integers
 
 

@@ -22,5 +22,5 @@ class Body(nn.Module):
         return []
 
     def fold(self) -> list[str]:
-        """Drop what only training needs, and return the encoders that became constants."""
+        """Drop or merge what only training needs, and return the encoders that became constants."""
         return []

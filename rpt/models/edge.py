@@ -10,14 +10,15 @@ from itertools import pairwise
 
 from torch import Tensor, nn
 from torch.nn import functional
+from torch.nn.utils.fusion import fuse_conv_bn_eval
 
 from rpt.architectures import EdgeConfig
 from rpt.models.body import Body
 from rpt.models.layers import ConvNorm
 
 STEM_WIDTH = 16
-# The channels of the three maps. The first is shuffled to twice the size.
-HEADS = (slice(0, 4), slice(4, 5), slice(5, 6))
+# The three maps' numbers of channels. The first is shuffled to twice the size.
+HEADS = (4, 1, 1)
 
 
 class Residual(nn.Module):
@@ -27,6 +28,12 @@ class Residual(nn.Module):
 
     def forward(self, x: Tensor) -> Tensor:
         return functional.relu(self.conv(x) + x, inplace=True)
+
+    def folded(self) -> nn.Module:
+        """The same in one convolution, whose centre taps pass the input on."""
+        conv = fuse_conv_bn_eval(*self.conv)
+        conv.weight.data[:, :, 1, 1].diagonal().add_(1)
+        return nn.Sequential(conv, nn.ReLU(True))
 
 
 class Merge(nn.Module):
@@ -70,7 +77,7 @@ class Edge(Body):
         self.merges = nn.ModuleList(
             Merge(coarser[level], widths[level], necks[level], mix=level < 2) for level in (2, 1, 0)
         )
-        self.head = nn.Conv2d(necks[0], HEADS[-1].stop, 1)
+        self.head = nn.Conv2d(necks[0], sum(HEADS), 1)
         assert self.head.bias is not None
         # Text is rare, so both probabilities start low.
         self.head.bias.data = self.head.bias.new_tensor([-3.0, -3.0, -3.0, -3.0, 1.0, -3.0])
@@ -83,16 +90,18 @@ class Edge(Body):
             features.append(x)
         for merge, fine in zip(self.merges, features[-2::-1], strict=True):
             x = merge(x, fine)
-        if self.training:
-            regions, log_distance, fine_print = self.head(x).split(
-                [h.stop - h.start for h in HEADS], 1
-            )
-        else:  # the same sums; runtimes split a tensor slowly, and training is faster with one
-            assert self.head.bias is not None
-            parts = [(self.head.weight[rows], self.head.bias[rows]) for rows in HEADS]
-            regions, log_distance, fine_print = (functional.conv2d(x, *part) for part in parts)
+        # The extra axis makes OpenVINO lay the channels out as planes, which it splits far faster.
+        maps = self.head(x).unsqueeze(2).split(HEADS, 1)
+        regions, log_distance, fine_print = (each.squeeze(2) for each in maps)
         return {
             "probability": functional.pixel_shuffle(regions, 2),
             "log_distance": log_distance,
             "fine_print": fine_print,
         }
+
+    def fold(self) -> list[str]:
+        for stage in self.stages:
+            for name, block in stage.named_children():
+                if isinstance(block, Residual):
+                    setattr(stage, name, block.folded())
+        return super().fold()
