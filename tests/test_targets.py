@@ -104,5 +104,19 @@ def test_short_words_weigh_more():
     lengths = (20, 40, 60, 200)
     words = [Word(corners(8, 8 + 60 * i, 8 + n, 28 + 60 * i)) for i, n in enumerate(lengths)]
     weight = targets_of(*words)["weight"]
-    np.testing.assert_allclose(weight[4::15, 4], [2.5, 1.5, 1, 1], rtol=1e-5)
+    np.testing.assert_allclose(weight[4::15, 4], [3, 1.5, 1, 1], rtol=1e-5)
     assert weight[4, 20] == 1
+
+
+@pytest.mark.parametrize("text", ["1", "I.", ":"])
+def test_a_narrow_character_is_taught_as_print_of_its_height(text):
+    targets = targets_of(Word(corners(14.2, 8, 18.8, 21), text))
+    assert targets["region"][7].max() > 127
+    assert not targets["fine_print"].any()
+    assert targets["weight"].max() == 4
+
+
+@pytest.mark.parametrize("text", ["turned", ""])
+def test_a_turned_word_is_as_high_as_its_short_side(text):
+    regions = shrink_words([Word(corners(14, 8, 20, 40), text)], 0.4)
+    assert regions.heights.tolist() == [6]

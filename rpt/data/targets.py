@@ -23,7 +23,8 @@ FINE_PRINT = 8.0  # below this a word is fine print...
 NORMAL_PRINT = 11.0  # ...above this it is not, and between the two either answer will do
 MIN_VISIBLE = 0.25  # a word with less than this share inside the crop is don't-care
 # A short word has few pixels, but is as much of a miss as a long one. Lengths are in heights.
-USUAL_LENGTH, MAX_WEIGHT = 3.0, 2.5
+USUAL_LENGTH, MAX_WEIGHT = 3.0, 4.0
+NARROWEST = 3.0  # a letter's label is at most this many times as high as it is wide
 
 _SHIFT = 4  # OpenCV takes integers, so coordinates get 4 binary decimals
 _FILL_BIAS = 0.5  # fillPoly also paints the outline, which adds half a pixel on each side
@@ -55,8 +56,13 @@ def shrink_words(words: Sequence[Word], shrink: float) -> Regions:
     distances = area * (1 - shrink**2) / (2 * half)
     # The short side of the rectangle with this area and perimeter; it suits curves too.
     heights = (half - np.sqrt((half * half - 4 * area).clip(0))) / 2
+    # But "1" and "I" are higher than they are long, and no finer print than the words beside them.
+    words, bounds = list(compress(words, real)), shapely.bounds(shapes)
+    across, down = (bounds[:, 2:] - bounds[:, :2]).T
+    narrow = (down > across) & np.array([0 < len(word.text) <= 2 for word in words], bool)
+    heights = np.where(narrow, np.minimum(half - heights, NARROWEST * heights), heights)
 
-    taught = np.flatnonzero([not word.ignored for word in compress(words, real)])
+    taught = np.flatnonzero([not word.ignored for word in words])
     inset = shapely.buffer(shapes[taught], -distances[taught], join_style="mitre", mitre_limit=2)
     pieces, wholes = shapely.get_parts(inset, return_index=True)
     rims, owners = shapely.get_coordinates(shapely.get_exterior_ring(pieces), return_index=True)
@@ -68,7 +74,7 @@ def shrink_words(words: Sequence[Word], shrink: float) -> Regions:
         np.concatenate([points, rims], dtype=np.float32),
         outlines,
         kernels,
-        shapely.bounds(shapes)[:, [[0, 1], [2, 1], [2, 3], [0, 3]]].astype(np.float32),
+        bounds[:, [[0, 1], [2, 1], [2, 3], [0, 3]]].astype(np.float32),
         heights.astype(np.float32),
         (USUAL_LENGTH * heights**2 / area).clip(1, MAX_WEIGHT).astype(np.float32),
         distances.astype(np.float32),

@@ -88,6 +88,11 @@ def measure(rng: Random) -> str:
     return f"{value:.{rng.randint(1, 3)}f}" + rng.choice(("", "", "", "", "", "*", "%"))
 
 
+def figure_or_letter(rng: Random) -> str:
+    """A score, a count or a grade."""
+    return rng.choice(rng.choices((string.digits, string.ascii_uppercase, "xX-"), (7, 2, 1))[0])
+
+
 def brief(rng: Random) -> str:
     """What stands alone in a cell or a margin: a small number, a letter or an abbreviation."""
     letters = "".join(rng.choices(string.ascii_lowercase, k=rng.randint(1, 3)))

@@ -11,7 +11,7 @@ import numpy as np
 from rpt.data.words import box_corners
 from rpt.synth import clutter, wear
 from rpt.synth.canvas import Box, Canvas, Label, any_colour, flat, grey, mix, project, shift, warp
-from rpt.synth.corpus import SHAPED, brief, number, price
+from rpt.synth.corpus import SHAPED, brief, figure_or_letter, number, price
 from rpt.synth.page import (
     Block,
     Page,
@@ -73,19 +73,32 @@ def fields(page: Page, box: Box) -> None:
 def check_boxes(page: Page, box: Box) -> None:
     rng, canvas, side = page.rng, page.canvas, round(page.body.size * 0.9)
     count, indent = max(int(box.w / page.body.size / rng.uniform(8, 16)), 1), round(side * 1.6)
+    blanks, answer = rng.random() < 0.35, page.style(rng.choice(("mono", "hand")))
+    indent *= 1 + blanks
     for row in page.rows(box, rng.uniform(1.4, 2.1)):
         for cell in columns(row, [1] * count, side):
             x, y = cell.x, cell.y + (cell.h - side) // 2
-            canvas.rectangle(Box(x, y, side, side), page.ink, 1)
-            if rng.random() < 0.3:
-                cv2.line(canvas.image, (x, y + side // 2), (x + side // 2, y + side - 1), page.ink)
-                cv2.line(canvas.image, (x + side // 2, y + side - 1), (x + side, y - 1), page.ink)
+            if blanks:  # a short line, on which the answer is one character
+                blank = cell._replace(w=min(indent - side // 2, cell.w))
+                if rng.random() < 0.5:
+                    mark = rng.choice(("X", "x", figure_or_letter(rng)))
+                    canvas.write([mark], answer, blank, page.ink, rng.random())
+                canvas.rectangle(Box(x, y + side, blank.w, 1), page.ink)
+            else:
+                _check_box(page, x, y, side)
             canvas.write(
                 page.phrase(3),
                 page.body,
                 Box(x + indent, cell.y, cell.w - indent, cell.h),
                 page.ink,
             )
+
+
+def _check_box(page: Page, x: int, y: int, side: int) -> None:
+    page.canvas.rectangle(Box(x, y, side, side), page.ink, 1)
+    if page.rng.random() < 0.3:
+        tick = np.array([(x, y + side // 2), (x + side // 2, y + side - 1), (x + side, y - 1)])
+        cv2.polylines(page.canvas.image, [tick], False, page.ink)
 
 
 def purchases(page: Page, box: Box) -> None:
@@ -110,7 +123,8 @@ def shop_details(page: Page, box: Box) -> None:
 def _marks(page: Page, box: Box) -> None:
     """Page numbers, initials and the like, with nothing near them."""
     for cell in columns(box, [1] * page.rng.randint(1, 3), round(page.body.size)):
-        page.canvas.write([brief(page.rng)], page.body, cell, page.ink, page.rng.random())
+        mark = page.rng.choice((brief, figure_or_letter))(page.rng)
+        page.canvas.write([mark], page.body, cell, page.ink, page.rng.random())
 
 
 def _stamp(page: Page, box: Box) -> None:

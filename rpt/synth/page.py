@@ -9,7 +9,7 @@ from random import Random
 from rpt.synth import clutter
 from rpt.synth.backgrounds import background
 from rpt.synth.canvas import Box, Canvas, Colour, contrasting, luminance, mix
-from rpt.synth.corpus import CJK, SHAPED, brief, measure, number, price
+from rpt.synth.corpus import CJK, SHAPED, brief, figure_or_letter, measure, number, price
 from rpt.synth.resources import Resources
 from rpt.synth.typeset import Raster, Style, set_line
 
@@ -160,8 +160,10 @@ def table(page: Page, box: Box) -> None:
     rng, canvas, size = page.rng, page.canvas, page.body.size
     count = int(min(max(box.w / size / rng.uniform(4.5, 9), 2), 14))
     shares = [rng.uniform(1, 2.4), *(rng.uniform(0.7, 1.3) for _ in range(count - 1))]
-    contents = [None, *rng.choices((None, price, number, measure, brief), k=count - 1)]
-    fills = rng.choices((1, 0.9, 0.25), (3, 3, 1), k=count)
+    kinds = (None, price, number, measure, brief, figure_or_letter)
+    scores = rng.random() < 0.3  # such a table has a character or two in a cell, or nothing
+    contents = [None, *rng.choices(kinds[-2:] if scores else kinds, k=count - 1)]
+    fills = rng.choices((1, 0.9, 0.25), (1, 1, 2) if scores else (3, 3, 1), k=count)
     aligns = [0, *rng.choices((0, 0.5, 1), k=count - 1)]
     grid, zebra, inverse = rng.randrange(4), rng.random() < 0.3, rng.random() < 0.4
     lines, bold = mix(page.ink, page.paper, rng.choice((0, 0, 0.6))), page.style(bold=True)
